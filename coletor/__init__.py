@@ -1,0 +1,3 @@
+"""A distributed Scrapy crawler on one Redis frontier."""
+
+__version__ = "0.1.0"

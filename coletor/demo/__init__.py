@@ -1,0 +1,1 @@
+"""A sample web on loopback, and the crawls that show it."""

@@ -1,0 +1,1 @@
+"""Bytes in, links or fields out."""

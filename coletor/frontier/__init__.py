@@ -1,0 +1,1 @@
+"""Every Redis key and Lua script. Knows nothing of Scrapy's engine."""

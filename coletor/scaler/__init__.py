@@ -1,0 +1,1 @@
+"""Sample, policy, provider; and the simulator."""

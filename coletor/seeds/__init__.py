@@ -1,0 +1,1 @@
+"""Read seeds as people write them."""

@@ -1,0 +1,1 @@
+"""Normalize, identify and judge URLs. Pure functions."""
