@@ -1,0 +1,60 @@
+"""Fixtures with real servers and processes. See tests/support for what each can do."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.support.cluster import Cluster
+from tests.support.proxy import Proxy
+from tests.support.relay import Relay
+from tests.support.valkey import Valkey
+from tests.support.web import Web
+
+
+@pytest.fixture
+def valkey(tmp_path):
+    with Valkey(tmp_path / "valkey") as server:
+        yield server
+
+
+@pytest.fixture
+def web(tmp_path):
+    with Web(tmp_path) as sites:
+        yield sites
+
+
+@pytest.fixture
+def cluster(tmp_path, valkey):
+    with Cluster(tmp_path / "cluster", valkey.url) as processes:
+        yield processes
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """A cluster with no Redis configured."""
+    with Cluster(tmp_path / "embedded") as processes:
+        processes.env["COLETOR_EMBEDDED_IDLE_SECONDS"] = 2
+        yield processes
+
+
+@pytest.fixture
+def relay(valkey):
+    """Give a worker REDIS_URL=relay.url to put it behind the relay."""
+    with closing(Relay(valkey.port).listen()) as server:
+        yield server
+
+
+@pytest.fixture
+def proxy(web):
+    with closing(Proxy(web).listen()) as server:
+        yield server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for value in getattr(item, "funcargs", {}).values():
+            if isinstance(value, Cluster):
+                report.sections.append(("processes", value.report()))
+    return report

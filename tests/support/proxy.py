@@ -1,0 +1,53 @@
+"""A forward HTTP proxy that reaches the sites of one Web and nothing else."""
+
+import socket
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import urlsplit
+
+from tests.support.sockets import LOOPBACK, Listener, in_background, pipe
+
+
+class Proxy(Listener):
+    """`log` holds (method, target, headers). A target is found by its port, never by its name."""
+
+    def __init__(self, web):
+        super().__init__()
+        self.url = f"http://{LOOPBACK}:{self.port}"
+        self.web = web
+        self.log = []
+
+    def serve(self, connection):
+        _Forwarder(connection, (LOOPBACK, 0), self)
+
+
+class _Forwarder(BaseHTTPRequestHandler):
+    def do_CONNECT(self):
+        if upstream := self._connect(urlsplit(f"//{self.path}").port):
+            with upstream:
+                self.wfile.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+                in_background(pipe, self.connection, upstream)
+                pipe(upstream, self.connection)
+
+    def do_GET(self):
+        target = urlsplit(self.path)
+        if upstream := self._connect(target.port):
+            path = target._replace(scheme="", netloc="").geturl()
+            lines = [f"GET {path} HTTP/1.1", "Connection: close"]
+            lines += [
+                f"{name}: {value}"
+                for name, value in self.headers.items()
+                if not name.lower().startswith(("proxy-", "connection"))
+            ]
+            with upstream, upstream.makefile("rb") as answer:
+                upstream.sendall("\r\n".join([*lines, "", ""]).encode("latin-1"))
+                self.wfile.write(answer.readline() + b"Connection: close\r\n" + answer.read())
+
+    def _connect(self, port):
+        self.server.log.append((self.command, self.path, self.headers))
+        if any(site.port == port for site in self.server.web.sites):
+            return socket.create_connection((LOOPBACK, port))
+        self.send_error(502)
+        return None
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,76 @@
+"""Loopback listeners with a thread for each connection."""
+
+import contextlib
+import random
+import socket
+import threading
+
+LOOPBACK = "127.0.0.1"
+
+
+def spare_port():
+    """A free port below the ephemeral range, so that it stays free while its server restarts."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind((LOOPBACK, port))
+            return port
+
+
+def hang_up(connection):
+    """End a connection, and wake any thread that is blocked on it."""
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+
+def in_background(function, *args):
+    threading.Thread(target=function, args=args, daemon=True).start()
+
+
+def pipe(source, sink):
+    """Copy bytes until either side ends, then end both."""
+    with contextlib.suppress(OSError):
+        while data := source.recv(65536):
+            sink.sendall(data)
+    hang_up(source)
+    hang_up(sink)
+
+
+class Listener:
+    """Owns a port from the start, and refuses connections until `listen` is called."""
+
+    def __init__(self):
+        self._socket = socket.socket()
+        self._socket.bind((LOOPBACK, 0))
+        self._connections = set()
+        self.port = self._socket.getsockname()[1]
+
+    def serve(self, connection):
+        raise NotImplementedError
+
+    def listen(self):
+        self._socket.listen(512)
+        in_background(self._accept)
+        return self
+
+    def drop_connections(self):
+        for connection in self._connections.copy():
+            hang_up(connection)
+
+    def close(self):
+        hang_up(self._socket)
+        self._socket.close()
+        self.drop_connections()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                with contextlib.suppress(ConnectionAbortedError):
+                    in_background(self._attend, self._socket.accept()[0])
+
+    def _attend(self, connection):
+        self._connections.add(connection)
+        with connection, contextlib.suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self.serve(connection)
+        self._connections.discard(connection)
