@@ -1,0 +1,70 @@
+"""Write records for people and their programs. Crawled text stays text in each format."""
+
+import codecs
+import csv
+import re
+import tempfile
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import orjson
+
+from coletor.store.model import Record
+
+# In UTF-8, what JSON leaves as it is and a terminal acts on: DEL, C1, line separators and bidi.
+_ACTIVE = re.compile(
+    rb"\x7f|\xc2[\x80-\x9f]|\xd8\x9c|\xe2\x80[\x8e\x8f\xa8-\xae]|\xe2\x81[\xa6-\xa9]"
+)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Where the list separator is a semicolon, as in Brazil, Excel starts a cell after each one, and
+# after a line end inside quotes. LibreOffice also splits at tabs.
+_FORMULA = re.compile(r'(^|[;\t\n])(?=[ \t\xa0\ufeff"]*[-=+@＝＋－＠])')
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+
+
+def write_jsonl(records: Iterable[Record], stream: BinaryIO) -> int:
+    """Write one JSON object a line, and return how many."""
+    count = 0
+    for record in records:
+        line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+        stream.write(_ACTIVE.sub(_json_escape, line))
+        count += 1
+    return count
+
+
+def write_csv(records: Iterable[Record], stream: BinaryIO) -> int:
+    """Write a header and one row a record, and return how many rows."""
+    columns: dict[str, Any] = {}
+    # The columns are known only after the last record.
+    with tempfile.TemporaryFile() as spool:
+        count = 0
+        for record in records:
+            columns.update(dict.fromkeys(record))
+            spool.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+            count += 1
+        if not count:
+            return 0
+        spool.seek(0)
+        stream.write(codecs.BOM_UTF8)  # Without it Excel reads the local code page.
+        writer = csv.writer(codecs.getwriter("utf-8")(stream))
+        writer.writerow(map(_cell, columns))
+        for line in spool:
+            writer.writerow(map(_cell, map(orjson.loads(line).get, columns)))
+    return count
+
+
+def _json_escape(match: re.Match[bytes]) -> bytes:
+    return b"\\u%04x" % ord(match.group().decode())
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int | float):
+        return orjson.dumps(value).decode()
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        value = " | ".join(value)
+    elif not isinstance(value, str):
+        value = orjson.dumps(value).decode()
+    text = _CONTROL.sub(" ", value.replace("\r\n", "\n").replace("\r", "\n"))
+    return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)

@@ -1,0 +1,91 @@
+"""Open a crawl's store by its location."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from coletor.errors import UsageError
+from coletor.store import journal
+from coletor.store.backend import Backend
+from coletor.store.folder import Folder
+from coletor.store.marker import new_marker, read_identity, store_errors
+from coletor.store.model import (
+    JOURNAL_FOLDER,
+    MARKER,
+    OPEN_FOLDER,
+    WARC_FOLDER,
+    StoreError,
+    is_free_name,
+    is_inside_store,
+)
+from coletor.store.writer import Writer
+from coletor.text import printable
+
+_LOG_NAME = re.compile(r"\w+/\d{14}-[0-9a-f]{8}\.(warc\.gz|jsonl)")
+_HASHED_NAME = re.compile(r"files/[0-9a-f]{2}/[0-9a-f]{64}(\.\w+)?")
+
+
+class Store:
+    """The results of one crawl."""
+
+    def __init__(self, location: str, backend: Backend) -> None:
+        self.location = location
+        self.path = backend.path
+        self.backend = backend
+
+    def create(self) -> str:
+        """Make the store unless it exists, prove that it is writable, and return its identity."""
+        with store_errors("write to", self.backend):
+            self.backend.create(MARKER, new_marker())
+            self.backend.repair()
+        if identity := self.identity():
+            return identity
+        raise StoreError(f"cannot write to the store {self.path}: it was removed")
+
+    def identity(self) -> str | None:
+        """The random name that tells this store from any other, or None if there is no store."""
+        with store_errors("read", self.backend):
+            return read_identity(self.backend)
+
+    def writer(self, worker_id: str) -> Writer:
+        return Writer(self.backend, worker_id)
+
+    def visits(self) -> Iterator[dict[str, Any]]:
+        """Yield every whole journal line, superseded ones included."""
+        with store_errors("read", self.backend):
+            for name in self.backend.names(JOURNAL_FOLDER):
+                if not _LOG_NAME.fullmatch(name):
+                    continue
+                try:
+                    stream = self.backend.open(name)
+                except FileNotFoundError:
+                    continue  # Its first commit was taken back.
+                with stream:
+                    yield from journal.read(stream, f"{self.path}/{name}")
+
+    def delete(self) -> None:
+        """Remove what coletor wrote, in an order that lets an interrupted call be repeated."""
+        if self.identity() is None:
+            return
+        backend = self.backend
+        with store_errors("delete", backend):
+            named = (name for visit in self.visits() for name in visit.get("files", ()))
+            backend.remove(filter(is_free_name, named))
+            # A commit that was cut short leaves files that no visit names.
+            backend.remove(filter(_HASHED_NAME.fullmatch, backend.names("files")))
+            for folder in (JOURNAL_FOLDER, WARC_FOLDER):
+                backend.remove(filter(_LOG_NAME.fullmatch, backend.names(folder)))
+            backend.remove([*backend.names(OPEN_FOLDER), MARKER])
+
+
+def open_store(location: str, crawl: str) -> Store:
+    """Return the store of a crawl under a location, without touching either."""
+    if "/" in crawl or not is_inside_store(crawl):
+        raise UsageError(f'"{printable(crawl)}" cannot name a crawl: it must suit a folder')
+    if scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", location):
+        raise UsageError(f"the store must be a folder, not an address with {scheme.group()}")
+    folder = Path(os.path.expanduser(location)).absolute()  # noqa: PTH111  Path's can raise.
+    folder = Path(os.path.normpath(folder))
+    return Store(str(folder), Folder(folder / crawl))
