@@ -1,0 +1,132 @@
+"""Stream the seeds of a JSON or JSON Lines file. A malformed element costs only itself."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TextIO
+
+from coletor.seeds.columns import heading_rank
+from coletor.seeds.model import BadSeed
+from coletor.seeds.parse import Parsed, load_json, parse_object, parse_seed
+from coletor.seeds.text import MAX_LINE_CHARS, UnreadableFile, numbered_lines
+
+_CHUNK_CHARS = 64 * 1024
+_COMMENTS = r"(?:\s*+(?:#|//).*+)*+\s*+"
+_JSON_START = re.compile(_COMMENTS + r"""(?:\[\s*+(?:["{\[\]]|null|\d+\s*,|\Z)|\{\s*+["'}])""")
+# An object that opens a line and ends on it, or is followed by another that opens one.
+_LINES_START = re.compile(
+    _COMMENTS + r"\{(?:.*\}[ \t,]*+\n|.*+\n\s*+(?<=\n)\{.*\}[ \t]*+(?:\n|\Z))"
+)
+_LIST_IN_OBJECT = re.compile(r'\s*+\{\s*+"(?:urls|links|seeds|start_urls)"\s*+:\s*+(?=\[)', re.I)
+_TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+(?:"|\\?$)|[\[\]{},]', re.MULTILINE)
+
+
+def is_json(head: str) -> bool:
+    return bool(_JSON_START.match(head))
+
+
+def json_seeds(text: TextIO, head: str, label: str) -> Iterator[Parsed]:
+    """`head` is the start of `text`, which is still to be read from its beginning."""
+    if _LINES_START.match(head):
+        elements = (
+            (number, line.strip().rstrip(","))
+            for number, line in numbered_lines(text)
+            if line.strip() and not line.lstrip().startswith(("#", "//"))
+        )
+        yield from _parse_all(elements, label)
+    else:
+        yield from _parse_all(_elements(text), label)
+
+
+def _parse_all(elements: Iterator[tuple[int, str]], label: str) -> Iterator[Parsed]:
+    for number, element in elements:
+        where = f"{label}, line {number}"
+        if element.startswith(("http://", "https://")):
+            yield parse_seed(element, where)
+            continue
+        try:
+            value = load_json(element)
+        except ValueError as error:
+            yield BadSeed(where, element, str(error))
+        else:
+            yield from _seeds_of(value, where)
+
+
+def _seeds_of(value: Any, where: str, depth: int = 0) -> Iterator[Parsed]:
+    if isinstance(value, str):
+        if value.strip():
+            yield parse_seed(value, where)
+    elif isinstance(value, list) and depth < 4:
+        for item in value:
+            yield from _seeds_of(item, where, depth + 1)
+    elif isinstance(value, dict):
+        yield from _seeds_of_object(value, where, depth)
+    elif value is not None:
+        yield BadSeed(where, type(value).__name__ if depth > 3 else str(value), "is not a URL")
+
+
+def _seeds_of_object(fields: dict[str, Any], where: str, depth: int) -> Iterator[Parsed]:
+    ranks = {"url": 0} if "url" in fields else {key: heading_rank(key) for key in fields}
+    named = sorted((rank, key) for key, rank in ranks.items() if rank is not None)
+    lists = [key for key, value in fields.items() if isinstance(value, list)]
+    key = named[0][1] if named else lists[0] if len(lists) == 1 else "url"
+    if len(named) > 1 and named[0][0] == named[1][0]:
+        names = f'"{key}" and "{named[1][1]}"'
+        yield BadSeed(where, "", f'has URLs under {names} (name the right one "url")')
+    elif key in lists:
+        yield from _seeds_of(fields[key], where, depth + 1)
+    else:
+        # A file's other keys usually describe the page. Only a method makes them a form.
+        is_form = "method" in fields or not named
+        kept = {
+            name: fields[name] for name in fields if name != key and (is_form or name == "meta")
+        }
+        yield parse_object(kept | {"url": fields[key]} if key in fields else kept, where)
+
+
+def _elements(text: TextIO) -> Iterator[tuple[int, str]]:
+    """Yield the line and text of each element of a top-level array, or top-level object."""
+    buffer = text.read(_CHUNK_CHARS)
+    wrapper = _LIST_IN_OBJECT.match(buffer)
+    start = position = wrapper.end() if wrapper else 0
+    line = 1 + buffer.count("\n", 0, start)
+    depth, in_array, ended = 0, False, False
+
+    def take(end: int, resume: int) -> Iterator[tuple[int, str]]:
+        nonlocal start, line
+        piece = buffer[start:end]
+        if element := piece.strip():
+            yield line + piece.count("\n", 0, piece.index(element[0])), element
+        line += piece.count("\n")
+        start = resume
+
+    while True:
+        token = _TOKEN.search(buffer, position)
+        if not ended and (token is None or token.end() == len(buffer)):
+            if len(buffer) - start > MAX_LINE_CHARS:
+                raise UnreadableFile(
+                    f"has a JSON value of over {MAX_LINE_CHARS:,} characters at line {line}"
+                    " (write an array, or JSON Lines)"
+                )
+            more = text.read(_CHUNK_CHARS)
+            buffer, position, start, ended = buffer[start:] + more, position - start, 0, not more
+            continue
+        if token is None:
+            break
+        mark, position = token[0], token.end()
+        if mark == "[" and not depth and not in_array:
+            line += buffer.count("\n", start, position)
+            start, in_array = position, True
+        elif mark in "[{":
+            depth += 1
+        elif mark in "]}" and depth:
+            depth -= 1
+            if not depth:
+                yield from take(position, position)
+        elif not depth and (mark in ",]" or (mark[0] == '"' and not mark.endswith('"', 1))):
+            yield from take(position if mark[0] == '"' else token.start(), position)
+            if mark == "]" and wrapper:
+                return
+            in_array = in_array and mark != "]"
+    yield from take(len(buffer), len(buffer))
+    if in_array:
+        raise UnreadableFile("ends before its JSON array does (was it cut short?)")

@@ -1,0 +1,101 @@
+"""URL ranges: `{1..10000}`, `{001..100}`, `{100..1}`, `{0..900..20}`."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Self
+
+from coletor.errors import UsageError
+from coletor.seeds.address import (
+    MAX_SEED_CHARS,
+    WrongAddress,
+    checked_url,
+    is_ip_address,
+    missing_scheme,
+)
+from coletor.seeds.model import BadSeed
+from coletor.urls.normalize import name_of, normalize
+
+# A cursor must be exact as a Lua number.
+MAX_RANGE_URLS = 10**12
+MAX_RANGE_ADDRESSES = 4096
+
+_RANGE = re.compile(r"\{ ?(\d{1,40}) ?\.\. ?(\d{1,40})(?: ?\.\. ?-?(\d{1,40}))? ?\}", re.ASCII)
+_MEANT_AS_RANGE = re.compile(r"\{[\w .-]{0,90}(?:\.\.|…)[\w .-]{0,90}(?:\}|$)|\{\d+-\d+\}")
+_ORIGIN = re.compile(r"[^/]*/*[^/?]*")
+
+
+@dataclass(frozen=True, slots=True)
+class UrlRange:
+    """The URLs of a pattern, in order. Of several ranges, the last changes fastest."""
+
+    pattern: str
+    count: int
+    _texts: tuple[str, ...] = field(repr=False, compare=False)
+    _numbers: tuple[tuple[range, int], ...] = field(repr=False, compare=False)  # with their width
+
+    @classmethod
+    def parse(cls, pattern: str) -> Self:
+        """Raises UsageError for a wrong pattern."""
+        try:
+            return cls.checked(pattern)
+        except WrongAddress as error:
+            raise UsageError(str(BadSeed("", pattern, str(error)))) from None
+
+    @classmethod
+    def checked(cls, pattern: str) -> Self:
+        """As `parse`, but raises WrongAddress."""
+        if len(pattern) > MAX_SEED_CHARS:
+            raise WrongAddress(f"is longer than {MAX_SEED_CHARS:,} characters")
+        pattern = pattern.partition("#")[0].rstrip()
+        first = _RANGE.sub(r"\1", pattern)
+        if first == pattern or _MEANT_AS_RANGE.search(first):
+            raise WrongAddress("has no valid range (write {1..100}, {001..100} or {0..100..5})")
+        pattern = missing_scheme(first) + pattern
+        urls = cls._expand(pattern)
+        checked_url(urls._text_at(urls.count - 1))
+        if is_ip_address(name_of(checked_url(urls._text_at(0)))):
+            origin = _ORIGIN.match(pattern)
+            addresses = cls._expand(origin[0] if origin else pattern)
+            if addresses.count > MAX_RANGE_ADDRESSES:
+                raise WrongAddress(f"covers more than {MAX_RANGE_ADDRESSES:,} addresses")
+            for index in range(addresses.count):
+                checked_url(addresses._text_at(index))
+        return urls
+
+    def url_at(self, index: int) -> str:
+        """The normalized URL at `index`, counted from 0."""
+        if not 0 <= index < self.count:
+            raise IndexError(f"the range has {self.count} URLs, and none at {index}")
+        text = self._text_at(index)
+        return normalize(text) or text
+
+    @classmethod
+    def _expand(cls, pattern: str) -> Self:
+        numbers = tuple(_numbers(*found.groups()) for found in _RANGE.finditer(pattern))
+        count = math.prod((values[-1] - values[0]) // values.step + 1 for values, _ in numbers)
+        if count > MAX_RANGE_URLS:
+            raise WrongAddress(f"covers more than {MAX_RANGE_URLS:,} URLs")
+        return cls(pattern, count, tuple(_RANGE.split(pattern)[::4]), numbers)
+
+    def _text_at(self, index: int) -> str:
+        text = self._texts[-1]
+        for before, (values, width) in zip(self._texts[-2::-1], self._numbers[::-1], strict=True):
+            index, place = divmod(index, len(values))
+            text = f"{before}{values[place]:0{width}d}{text}"
+        return text
+
+
+def is_range(text: str) -> bool:
+    """Whether `text` holds a range, or something that was meant as one."""
+    return "{" in text and bool(_MEANT_AS_RANGE.search(text.partition("#")[0]))
+
+
+def _numbers(first: str, last: str, step: str | None) -> tuple[range, int]:
+    stride = int(step or 1)
+    if not stride:
+        raise WrongAddress("has a range with a step of 0")
+    padded = any(len(end) > 1 and end.startswith("0") for end in (first, last))
+    direction = 1 if int(first) <= int(last) else -1
+    values = range(int(first), int(last) + direction, stride * direction)
+    return values, max(len(first), len(last)) if padded else 1
