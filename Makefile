@@ -13,7 +13,7 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 	touch $@
 
 demo: $(INSTALLED)
-	$(BIN)/coletor demo
+	$(BIN)/coletor demo $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
@@ -23,6 +23,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
+# Needs nginx: `apt install nginx-light`, or `brew install nginx`.
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 

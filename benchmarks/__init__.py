@@ -1,0 +1,1 @@
+"""Measurements that anyone can repeat. Run each with `python -m benchmarks.NAME`."""

@@ -1,0 +1,103 @@
+"""A generated web of gzipped pages, served by nginx on loopback."""
+
+import gzip
+import os
+import random
+import shutil
+import subprocess
+from collections import Counter
+
+from tests.support.sockets import LOOPBACK, spare_port
+from tests.support.waiting import wait_until
+
+PAGE_BYTES = 60_000
+LINKS_PER_PAGE = 100
+LINKS_TO_OTHER_HOSTS = 10
+SYLLABLES = ["ção", "pre", "fei", "tu", "ra", "mu", "ni", "cí", "pio", "de", "sa", "ú", "or", "men"]
+
+CONFIGURATION = """
+daemon off;
+master_process off;
+pid nginx.pid;
+events {{ worker_connections 1000; }}
+http {{
+    client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+    uwsgi_temp_path temp; scgi_temp_path temp;
+    log_format brief '$status http://$http_host$request_uri';
+    access_log access.log brief;
+    log_not_found off;
+    default_type text/html;
+    server {{
+        {listen}
+        root pages/$server_port;
+        gzip_static always;
+        rewrite ^/$ /front break;
+    }}
+}}
+"""
+
+
+def find_nginx():
+    return shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+
+
+class StaticWeb:
+    """Each port is a host. A front page is a seed, and every other page is linked many times."""
+
+    def __init__(self, folder, *, hosts, pages_per_host):
+        self._folder = folder
+        self._random = random.Random(0)
+        ports = set()
+        while len(ports) < hosts:
+            ports.add(spare_port())
+        self._ports = sorted(ports)
+        self._paths = [f"/materia-{number}.html" for number in range(1, pages_per_host)]
+        self.seeds = [f"http://{LOOPBACK}:{port}/" for port in self._ports]
+        self.urls = sorted(seed[:-1] + path for seed in self.seeds for path in ["/", *self._paths])
+
+    def __enter__(self):
+        self._write_pages()
+        listen = " ".join(f"listen {LOOPBACK}:{port};" for port in self._ports)
+        (self._folder / "nginx.conf").write_text(CONFIGURATION.format(listen=listen))
+        command = [find_nginx(), "-p", self._folder, "-c", "nginx.conf", "-e", "stderr"]
+        self._nginx = subprocess.Popen(command)
+        wait_until((self._folder / "nginx.pid").exists, "nginx to start", timeout=10)
+        return self
+
+    def __exit__(self, *_):
+        self._nginx.terminate()
+        self._nginx.wait()
+
+    def take_log(self):
+        """How many times each page was served since the last call."""
+        log = self._folder / "access.log"
+        lines = [line.split() for line in log.read_text().splitlines()]
+        log.write_text("")
+        return Counter(url for status, url in lines if status == "200")
+
+    def _write_pages(self):
+        choices = self._random.choices
+        words = ["".join(choices(SYLLABLES, k=1 + number % 4)) for number in range(5000)]
+        paragraphs = [
+            f'<div class="bloco"><p>{" ".join(choices(words, k=30))} <b>{word}</b></p></div>\n'
+            for word in words
+        ]
+        count = round(len(paragraphs) * (PAGE_BYTES - 6000) / len("".join(paragraphs).encode()))
+        for port in self._ports:
+            root = self._folder / "pages" / str(port)
+            root.mkdir(parents=True)
+            for position, path in enumerate(["/front", *self._paths]):
+                html = (
+                    f'<!doctype html><html lang="pt-BR"><head><meta charset="utf-8">'
+                    f"<title>Matéria {port}{path}</title></head><body>"
+                    f"<ul>{self._links(position)}</ul>{''.join(choices(paragraphs, k=count))}"
+                    "</body></html>"
+                )
+                (root / f"{path[1:]}.gz").write_bytes(gzip.compress(html.encode(), 4))
+
+    def _links(self, position):
+        pick, paths = self._random.choice, self._paths
+        local = range(position, position + LINKS_PER_PAGE - LINKS_TO_OTHER_HOSTS)
+        targets = [paths[number % len(paths)] for number in local]
+        targets += [pick(self.seeds)[:-1] + pick(paths) for _ in range(LINKS_TO_OTHER_HOSTS)]
+        return "".join(f'<li><a href="{target}">Leia mais</a></li>\n' for target in targets)
