@@ -1,0 +1,105 @@
+"""`coletor demo`: a real crawl of the sample web, and what its servers saw."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from coletor.demo.server import SiteServer
+
+CRAWL = "demo"
+WORKERS = 3
+
+
+def demo(
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", "-s", metavar="NAME=VALUE", help="Change a setting."),
+    ] = None,
+) -> None:
+    """Crawl a small sample web on this machine, and show what its servers saw."""
+    from rich.console import Console
+
+    from coletor.demo.server import serve_sample_web
+
+    options = [word for setting in settings or [] for word in ("-s", setting)]
+    console = Console(markup=False, highlight=False)
+    with (
+        tempfile.TemporaryDirectory(prefix="coletor-demo-", ignore_cleanup_errors=True) as home,
+        serve_sample_web() as servers,
+    ):
+        seed = f"{servers['jornal'].origin}/"
+        crawl = ["crawl", "free", seed, "--workers", str(WORKERS), "-a", f"crawl={CRAWL}", *options]
+        console.print(f"{len(servers)} sample sites are being served on this machine.")
+        console.print(f"$ coletor {' '.join(crawl)}", style="bold", soft_wrap=True)
+        _run_coletor(crawl, home)
+        lines = _run_coletor(["export", CRAWL, *options], home, capture=True).splitlines()
+    console.print("", _results([json.loads(line) for line in lines], servers))
+    console.print("", _server_view(servers))
+    console.print("\nThe demo's temporary home is now removed. To crawl a site of your choice:")
+    console.print("$ coletor crawl free URL -a max_pages=200", style="bold")
+
+
+def _run_coletor(words: Sequence[str], home: str, *, capture: bool = False) -> bytes:
+    """Run a command out of reach of the user's own Redis, store and proxy."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("REDIS_", "COLETOR_")) and not name.lower().endswith("_proxy")
+    }
+    environment |= {"COLETOR_HOME": home, "COLETOR_EMBEDDED_IDLE_SECONDS": "3"}
+    with subprocess.Popen(
+        [sys.executable, "-m", "coletor", *words],
+        env=environment,
+        stdout=subprocess.PIPE if capture else None,
+    ) as process:
+        try:
+            output, _ = process.communicate()
+        finally:
+            process.wait()  # On Ctrl-C the workers stop before their home is removed.
+    if process.returncode:
+        raise typer.Exit(process.returncode)
+    return output or b""
+
+
+def _table(title: str, *columns: str) -> "Table":
+    from rich.box import SIMPLE_HEAD
+    from rich.table import Table
+
+    return Table(*columns, title=title, title_justify="left", box=SIMPLE_HEAD, show_edge=False)
+
+
+def _results(records: list[dict[str, Any]], servers: Mapping[str, "SiteServer"]) -> "Table":
+    table = _table(f"The export holds {len(records)} pages", "site", "path", "title")
+    for name, server in servers.items():
+        for record in sorted(records, key=lambda record: record["url"]):
+            if record["url"].startswith(f"{server.origin}/"):
+                table.add_row(name, record["url"].removeprefix(server.origin), record["title"])
+    return table
+
+
+def _server_view(servers: Mapping[str, "SiteServer"]) -> "Table":
+    from coletor.demo.sites import FORBIDDEN_PREFIX
+
+    columns = ("site", "requests", "repeated", "forbidden", "Crawl-delay", "shortest gap")
+    table = _table(f"What the servers saw of {WORKERS} workers", *columns)
+    for name, server in servers.items():
+        paths = [visit.path for visit in server.visits]
+        delay, gaps = server.site.crawl_delay_seconds, server.gaps_seconds()
+        table.add_row(
+            name,
+            str(len(paths)),
+            str(len(paths) - len(set(paths))),
+            str(sum(path.startswith(FORBIDDEN_PREFIX) for path in paths)),
+            f"{delay:g} s" if delay else "-",
+            f"{min(gaps):.3f} s" if gaps else "-",
+        )
+    return table
