@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.processes import Process
+from tests.support.waiting import wait_until
 
 REPOSITORY = Path(__file__).parents[2]
 QUICK_SETTINGS = {"DOWNLOAD_DELAY": 0, "COLETOR_BACKOFF_SECONDS": 0.05}
@@ -97,6 +98,16 @@ class Cluster:
 
     def status(self, crawl="free"):
         return json.loads(self.run("status", crawl, "--json").stdout)
+
+    def wait_for_status(self, crawl="free", **expected):
+        """Wait until the crawl exists and its status has these values."""
+
+        def reached():
+            asked = self.run("status", crawl, "--json", expect=None)
+            self.processes.remove(asked)
+            return asked.exit_status == 0 and expected.items() <= json.loads(asked.stdout).items()
+
+        wait_until(reached, f"the status {expected}", interval=0.3)
 
     def records(self, crawl="free"):
         return self.run("export", crawl).json_lines()

@@ -248,6 +248,11 @@ class Web:
         requests = (request for site in self.sites for request in site.requests)
         return sorted(requests, key=lambda request: request.arrived)
 
+    def gaps(self):
+        """As Site.gaps, but for all the sites as one."""
+        arrivals = sorted(request.arrived for site in self.sites for request in site.log)
+        return [later - earlier for earlier, later in pairwise(arrivals)]
+
     def wait_for_requests(self, count):
         wait_until(lambda: len(self.requests) >= count, f"{count} requests")
 
