@@ -40,7 +40,7 @@ def _decode(body: bytes, encoding: bytes) -> bytes:
             with suppress(zlib.error):
                 return _inflate(body, window_bits)
     elif encoding == b"br":
-        import brotli  # type: ignore[import-untyped]
+        import brotli  # type: ignore[import-untyped, unused-ignore]
 
         with suppress(brotli.error):
             return bytes(brotli.decompress(body))

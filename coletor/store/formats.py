@@ -18,8 +18,10 @@ _ACTIVE = re.compile(
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # Where the list separator is a semicolon, as in Brazil, Excel starts a cell after each one, and
 # after a line end inside quotes. LibreOffice also splits at tabs.
-_FORMULA = re.compile(r'(^|[;\t\n])(?=[ \t\xa0\ufeff"]*[-=+@＝＋－＠])')
+_FORMULA = re.compile(r'(^|[;\t\n])(?=[ \xa0\ufeff"]*+[-=+@＝＋－＠])')
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_MAX_CELL_UNITS = 32_758
+_CUT = " [cut: export as JSON Lines for the whole text]"
 
 
 def write_jsonl(records: Iterable[Record], stream: BinaryIO) -> int:
@@ -67,4 +69,14 @@ def _cell(value: Any) -> str:
     elif not isinstance(value, str):
         value = orjson.dumps(value).decode()
     text = _CONTROL.sub(" ", value.replace("\r\n", "\n").replace("\r", "\n"))
-    return text if _NUMBER.fullmatch(text) else _FORMULA.sub(r"\1'", text)
+    return text if _NUMBER.fullmatch(text) else _fit(_FORMULA.sub(r"\1'", text))
+
+
+def _fit(text: str) -> str:
+    """Excel spills a longer cell into new rows. It counts UTF-16 units."""
+    if len(text) * 2 <= _MAX_CELL_UNITS:
+        return text
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * _MAX_CELL_UNITS:
+        return text
+    return units[: 2 * (_MAX_CELL_UNITS - len(_CUT))].decode("utf-16-le", "ignore") + _CUT

@@ -13,7 +13,7 @@ from coletor.store.model import (
     StoreError,
     Visit,
     plain_record,
-    without_password,
+    without_url_password,
 )
 
 
@@ -33,9 +33,9 @@ def encode(visit: Visit, place: BodyPlace | None) -> bytes:
         "v": FORMAT_VERSION,
         "entry_id": visit.entry_id,
         "attempt": visit.attempt,
-        "url": without_password(visit.url),
+        "url": without_url_password(visit.url),
         "outcome": visit.outcome,
-        "detail": without_password(visit.detail),
+        "detail": without_url_password(visit.detail),
         "at": at.astimezone(UTC).isoformat(timespec="milliseconds"),
     }
     where: Record = {}
@@ -56,7 +56,7 @@ def encode(visit: Visit, place: BodyPlace | None) -> bytes:
         if where and record.get("duplicate_of") is None:
             record["duplicate_of"] = original
         if isinstance(record.get("url"), str):
-            record["url"] = without_password(record["url"])
+            record["url"] = without_url_password(record["url"])
         records.append(record)
     try:
         return orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE)

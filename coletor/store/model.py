@@ -93,7 +93,7 @@ def is_free_name(name: str) -> bool:
     return is_inside_store(name) and name.partition("/")[0].lower() not in reserved
 
 
-def without_password(text: str) -> str:
+def without_url_password(text: str) -> str:
     """Drop the password from every URL in the text."""
     return _PASSWORD.sub(r"\1@", text) if "@" in text else text
 

@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from coletor import __version__
 from coletor.store.backend import Log
-from coletor.store.model import Capture, Headers, without_password
+from coletor.store.model import Capture, Headers, without_url_password
 from coletor.store.warc_reader import Head
 
 _REVISIT_PROFILE = b"http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
@@ -55,7 +55,7 @@ def write_capture(log: Log, capture: Capture, original: Head | None) -> tuple[He
 
     Returns the response record's head, offset and length.
     """
-    url = _NOT_IN_URL.sub(_escape, without_password(capture.url)).encode()
+    url = _NOT_IN_URL.sub(_escape, without_url_password(capture.url)).encode()
     http = _HTTP_URL.match(url)
     headers = _safe_headers(capture.response_headers)
     body = b"" if original else capture.body
@@ -157,7 +157,7 @@ def _safe_headers(headers: Headers) -> Headers:
     for name, value in headers:
         if name.lower() not in _SECRETS:
             if b"@" in value:
-                value = without_password(value.decode("latin-1")).encode("latin-1")
+                value = without_url_password(value.decode("latin-1")).encode("latin-1")
             value = value.translate(_CONTROLS_TO_SPACES).strip()
             safe.append((_NOT_IN_NAME.sub(b"-", name) or b"-", value))
     return safe

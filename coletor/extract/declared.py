@@ -1,0 +1,140 @@
+"""What a page says of itself in JSON-LD, meta tags and microdata."""
+
+import html
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from lxml.html import HtmlElement  # type: ignore[import-untyped, unused-ignore]
+
+from coletor.extract.words import one_line
+
+_ARTICLE_TYPE = re.compile(r"(Article|BlogPosting|Report|Review)\b")
+_LISTING_TYPE = re.compile(r"(CollectionPage|SearchResultsPage|ProfilePage)\b")
+_DATE_NAMES = (
+    "article:published_time",
+    "og:article:published_time",
+    "og:published_time",
+    "article:published",
+    "datepublished",
+    "parsely-pub-date",
+    "citation_publication_date",
+    "dc.date.issued",
+    "dcterms.issued",
+    "pubdate",
+    "publishdate",
+    "publish-date",
+    "publish_date",
+    "publication_date",
+    "sailthru.date",
+    "dc.date.created",
+)
+_AUTHOR_NAMES = ("citation_author", "parsely-author", "article:author", "author", "dc.creator")
+
+
+@dataclass(frozen=True, slots=True)
+class Declared:
+    """Each list holds raw values, the most trusted first."""
+
+    is_article: bool  # One article, in structured data. Sites put og:type on every page.
+    is_listing: bool
+    titles: list[str]
+    dates: list[str]
+    authors: list[list[str]]
+    languages: list[str]
+    canonicals: list[str]
+    site_name: str
+
+
+def read_declared(tree: HtmlElement) -> Declared:
+    meta: dict[str, list[str]] = {}
+    for tag in tree.iter("meta"):
+        name = tag.get("property") or tag.get("name") or tag.get("http-equiv")
+        if name and (content := one_line(tag.get("content", ""))):
+            meta.setdefault(name.strip().lower(), []).append(content)
+
+    def named(*names: str) -> list[str]:
+        return [content for name in names for content in meta.get(name, ())]
+
+    nodes = list(_json_ld(tree))
+    articles = [node for node in nodes if _ARTICLE_TYPE.search(str(node.get("@type")))]
+    headlines = {str(node["headline"]) for node in articles if node.get("headline")}
+    article = {}
+    if len(headlines) <= 2:  # More are the teasers of a listing.
+        article = {key: value for node in reversed(articles) for key, value in node.items()}
+    pages = [node for node in nodes if "WebPage" in str(node.get("@type"))]
+    by_id = {str(node["@id"]): node for node in nodes if "@id" in node and "name" in node}
+    scopes = [kind for kind in tree.xpath("//@itemtype") if _ARTICLE_TYPE.search(kind)]
+    marked_dates = {
+        one_line(tag.get("content") or tag.get("datetime") or tag.text_content())
+        for tag in (
+            value.getparent() for value in tree.xpath("//@itemprop") if "datePublished" in value
+        )
+    }
+    return Declared(
+        is_article=bool(article) or len(scopes) == 1,
+        is_listing=any(_LISTING_TYPE.search(str(node.get("@type"))) for node in nodes),
+        titles=[*_texts(article.get("headline")), *named("og:title", "twitter:title")],
+        dates=[
+            *_texts(article.get("datePublished")),
+            *named(*_DATE_NAMES),
+            # Several different ones are those of comments or teasers too.
+            *(marked_dates if len(marked_dates) == 1 else ()),
+            *_texts([page.get("datePublished") for page in pages]),
+        ],
+        authors=[_names(article.get("author"), by_id), *map(named, _AUTHOR_NAMES)],
+        languages=[
+            tree.getroottree().getroot().get("lang", ""),
+            *_texts(article.get("inLanguage")),
+            *named("content-language", "og:locale", "dc.language"),
+        ],
+        canonicals=[
+            *(
+                tag.get("href", "")
+                for tag in tree.iter("link")
+                if "canonical" in tag.get("rel", "").lower().split()
+            ),
+            *named("og:url"),
+        ],
+        site_name=next(iter(named("og:site_name")), ""),
+    )
+
+
+def _json_ld(tree: HtmlElement) -> Iterator[dict[str, Any]]:
+    for script in tree.iter("script"):
+        if "ld+json" in script.get("type", "").lower():
+            text = script.text or ""
+            # Sites wrap it in comments or CDATA, and leave raw line ends and last commas in it.
+            start = re.search(r'\[?\s*\{\s*"', text.replace("CDATA[", "      "))
+            text = re.sub(r",(?=\s*[}\]])", "", text[start.start() :]) if start else ""
+            try:
+                yield from _nodes(json.JSONDecoder(strict=False).raw_decode(text.lstrip())[0])
+            except (ValueError, RecursionError):
+                continue
+
+
+def _nodes(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _nodes(each)
+    elif isinstance(value, dict):
+        yield value
+        yield from _nodes([*filter(None, map(value.get, ("@graph", "mainEntity")))])
+
+
+def _texts(value: Any) -> list[str]:
+    values = value if isinstance(value, list) else [value]
+    texts = (one_line(html.unescape(each)) for each in values if isinstance(each, str))
+    # JSON can spell half of a surrogate pair.
+    return [text.encode(errors="replace").decode() for text in texts if text]
+
+
+def _names(authors: Any, by_id: dict[str, dict[str, Any]]) -> list[str]:
+    names = []
+    for author in authors if isinstance(authors, list) else [authors]:
+        if isinstance(author, dict):
+            author = author.get("name") or by_id.get(str(author.get("@id")), {}).get("name")
+        names += _texts(author)
+    return names

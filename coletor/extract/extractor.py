@@ -1,0 +1,74 @@
+"""The process behind the pool: it answers jobs on the socket that is its standard input.
+
+A job is two lengths, JSON and the body. An answer is one length and JSON.
+"""
+
+import ctypes
+import math
+import os
+import resource
+import signal
+import socket
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from coletor.extract.articles import read_article
+from coletor.extract.feeds import read_feed
+from coletor.extract.pdf import read_pdf
+from coletor.extract.sitemaps import read_sitemap
+
+JOB_HEADER = struct.Struct("!QQ")
+ANSWER_HEADER = struct.Struct("!Q")
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main(parent_id: int, memory_bytes: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent_id:
+        return
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError, OSError):  # macOS refuses, and a lower limit stays.
+        resource.setrlimit(resource.RLIMIT_DATA, (memory_bytes, memory_bytes))
+    with socket.socket(fileno=0) as connection, connection.makefile("rb") as stream:
+        while len(header := stream.read(JOB_HEADER.size)) == JOB_HEADER.size:
+            job_length, body_length = JOB_HEADER.unpack(header)
+            job = orjson.loads(stream.read(job_length))
+            # Ends a hang even inside C code, should the parent be gone or frozen.
+            signal.alarm(math.ceil(job["seconds"]) + 5)
+            answer = _answer(job["kind"], stream.read(body_length), job["arguments"])
+            signal.alarm(0)
+            connection.sendall(ANSWER_HEADER.pack(len(answer)))
+            connection.sendall(answer)
+
+
+def _answer(kind: str, body: bytes, arguments: list[Any]) -> bytes:
+    try:
+        return orjson.dumps({"result": _run(kind, body, arguments)})
+    except MemoryError:
+        return orjson.dumps({"error": "ran out of memory"})
+    except Exception as error:
+        return orjson.dumps({"error": f"failed with {error!a:.200}"})
+
+
+def _run(kind: str, body: bytes, arguments: list[Any]) -> object:
+    match kind:
+        case "article":
+            return read_article(body, *arguments)
+        case "sitemap":
+            return read_sitemap(body, *arguments)
+        case "feed":
+            return read_feed(body, *arguments)
+        case "pdf":
+            return read_pdf(Path(os.fsdecode(body)), *arguments)
+    raise ValueError(kind)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

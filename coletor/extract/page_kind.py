@@ -1,0 +1,139 @@
+"""Tell an article from a front page, a listing and an error page that answers 200."""
+
+import re
+from collections import Counter
+from urllib.parse import urlsplit
+
+from lxml.html import HtmlElement  # type: ignore[import-untyped, unused-ignore]
+
+from coletor.extract.declared import Declared
+from coletor.extract.words import fold
+from coletor.extract.xml_body import web_url
+
+_FRONT_PATH = re.compile(r"/(?:[a-z]{2}(?:-[a-z]{2})?/?)?(?:(?:index|home|default)(?:\.\w+)?/?)?")
+_LISTING_PATH = re.compile(
+    r"/(?:tags?|categor(?:y|ias?)|editorias?|assuntos?|topics?|topicos?|tudo-sobre|authors?"
+    r"|autor(?:es)?)/[^/]+/?$|/(?:page|pagina)/\d+/?$|/(?:busca|search|pesquisa)/?$"
+)
+_SERVICE_PATH = re.compile(
+    r"/(?:sobre(?:-nos)?|quem-somos|expediente|contato|fale-conosco|anuncie|assine|login"
+    r"|(?:politica-de-)?(?:privacidade|cookies)|termos(?:-de-uso)?|about(?:-us)?|contact(?:-us)?"
+    r"|privacy(?:-policy)?|terms(?:-of-(?:use|service))?)(?:\.\w+|/)?$"
+)
+_THING = r"(?:pagina|noticia|conteudo|materia|artigo|registro|publicacao|post|page|article|story)"
+_MISSING = re.compile(
+    rf"\b{_THING}(?: (?:que|you|solicitad|procurad|buscad|requested)[^.]{{0,40}}?)? "
+    r"(?:nao (?:foi |pode ser |esta (?:mais )?)?(?:encontrad|localizad|existe|disponivel)"
+    r"|inexistente|indisponivel|invalid[oa]|foi removid|no (?:encontrad|existe)"
+    r"|(?:was )?not found|(?:could not|couldn.t|cannot|can.t) be found|does(?: not|n.t) exist"
+    r"|is no longer available)"
+    rf"|\bnao (?:encontramos|foi possivel (?:encontrar|localizar)) (?:\w+ )?{_THING}"
+    r"|\bnenhuma? (?:noticia|registro|resultado) (?:foi )?encontrad|\berror? 404\b"
+)
+_ERROR_TITLE = re.compile(
+    r"(?:^|[|:–-] )(?:404|erro|error|(?:404 )?not found|nao encontrad[oa]|acesso negado"
+    r"|access denied|ocorreu um erro|just a moment)[.!]*(?:$| ?[|:–-] )"
+)
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5")
+_HEADLINE_CHARS = 20
+_TEASER_CHARS = 700
+_ERROR_PAGE_CHARS = 1000
+
+
+def is_front_page(url: str) -> bool:
+    parts = urlsplit(url.lower())
+    names_a_page = any(not pair.startswith("utm_") for pair in parts.query.split("&") if pair)
+    return bool(_FRONT_PATH.fullmatch(parts.path or "/")) and not names_a_page
+
+
+def why_not_article(
+    tree: HtmlElement, url: str, declared: Declared, titles: list[str], text: str, dated: bool
+) -> str | None:
+    """Return the kind of page that this is instead, or None for an article."""
+    teasers = _teaser_text(tree, url)
+    lines = [(line, _squeeze(line)) for line in text.splitlines()]
+    own = [line for line, squeezed in lines if squeezed not in teasers]
+    own_chars = sum(map(len, own))
+    vouched = declared.is_article and dated
+    if own_chars < _ERROR_PAGE_CHARS:
+        notices = [*titles, *([] if vouched else own[:3])]
+        if any(_MISSING.search(fold(notice)) for notice in notices) or (
+            not vouched and any(_ERROR_TITLE.search(fold(title)) for title in titles)
+        ):
+            return "error page"
+    if not vouched:
+        path = urlsplit(url).path.lower()
+        if is_front_page(url):
+            return "front page"
+        if _LISTING_PATH.search(path) or (declared.is_listing and not declared.is_article):
+            return "listing"
+        if _SERVICE_PATH.search(path):
+            return "service page"
+    needed = 60 if vouched else 120 if dated else 250
+    if own_chars < len(text) * 0.35 and (not vouched or own_chars < 250):
+        return "listing"
+    return "too little text" if own_chars < needed else None
+
+
+def _squeeze(text: str) -> str:
+    return "".join(re.findall(r"\w+", text))
+
+
+def _teaser_text(tree: HtmlElement, url: str) -> str:
+    """The squeezed text of links that stand alone, and of repeated blocks built around them."""
+    links = []
+    targets: dict[HtmlElement, set[str]] = {}
+    for link in tree.iter("a"):
+        if len(link.text_content().strip()) < _HEADLINE_CHARS and _heading_of(link) is None:
+            continue
+        target = web_url(link.get("href", ""), url)
+        if target and target != url and not _is_in_prose(link):
+            links.append(link)
+            for ancestor in (link, *link.iterancestors()):
+                known = targets.setdefault(ancestor, set())
+                if target in known or len(known) > 1:
+                    break
+                known.add(target)
+    cards: dict[HtmlElement, str] = {}
+    for link in links:
+        card = link
+        while (parent := card.getparent()) is not None and len(targets[parent]) == 1:
+            card = parent
+        text = card.text_content()
+        if card.tag in (*_HEADINGS, "dt") and (summary := card.getnext()) is not None:
+            text += summary.text_content()  # A flat list: heading, summary, heading, summary.
+        # A blog's listing shows whole posts under their linked titles.
+        if len(text) <= _TEASER_CHARS or (
+            _heading_of(link) is not None and _same_site(link.get("href", ""), url)
+        ):
+            cards[card] = text
+    shapes = Counter(map(_shape, cards))
+    repeated = [
+        text
+        for card, text in cards.items()
+        if shapes[_shape(card)] >= (2 if len(text) <= _TEASER_CHARS else 3)
+    ]
+    return _squeeze(" ".join([*repeated, *(link.text_content() for link in links)]))
+
+
+def _heading_of(link: HtmlElement) -> HtmlElement | None:
+    return next(link.iterancestors(*_HEADINGS), next(link.iter(*_HEADINGS), None))
+
+
+def _is_in_prose(link: HtmlElement) -> bool:
+    block = link.getparent()
+    if block is None or block.tag not in ("p", "span", "em", "strong", "b", "i", "blockquote"):
+        return False
+    following = link.getnext()
+    if following is not None and following.tag == "br" and not (link.tail or "").strip():
+        return False
+    return len(block.text_content()) - len(link.text_content()) > _HEADLINE_CHARS
+
+
+def _same_site(href: str, url: str) -> bool:
+    return urlsplit(web_url(href, url) or "").hostname == urlsplit(url).hostname
+
+
+def _shape(card: HtmlElement) -> tuple[str, str, int]:
+    kind = re.sub(r"\d+", "", card.get("class", "").strip().partition(" ")[0])
+    return str(card.tag), kind, sum(1 for _ in card.iterancestors())

@@ -1,0 +1,180 @@
+"""Run extraction in child processes, so that a hang or a crash costs one job."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from coletor.errors import ColetorError
+from coletor.extract.articles import Article
+from coletor.extract.extractor import ANSWER_HEADER, JOB_HEADER
+from coletor.extract.feeds import FeedEntry
+from coletor.extract.pdf import MAX_TEXT_CHARS, Pdf
+from coletor.extract.sitemaps import Sitemap, SitemapEntry
+
+# Bounds what the libraries' caches and leaks can add up to.
+_JOBS_PER_CHILD = 2000
+
+
+class ExtractionError(ColetorError):
+    """One job hung, crashed or ran out of memory. The pool goes on."""
+
+
+class ExtractorPool:
+    """At most `size` children, each started when first needed. Use it from one event loop."""
+
+    def __init__(
+        self,
+        size: int = 1,
+        *,
+        page_seconds: float = 30,
+        file_seconds: float = 180,
+        memory_bytes: int = 200 * 1024 * 1024,
+    ) -> None:
+        self._page_seconds = page_seconds
+        self._file_seconds = file_seconds
+        self._memory_bytes = memory_bytes
+        self._turns = asyncio.Semaphore(size)
+        self._idle: list[_Child] = []
+        self._children: set[_Child] = set()
+        self._closed = False
+
+    async def read_article(self, body: bytes, url: str, content_type: str) -> Article:
+        return Article(**await self._run("article", self._page_seconds, body, url, content_type))
+
+    async def read_feed(
+        self, body: bytes, url: str, content_type: str = ""
+    ) -> list[FeedEntry] | None:
+        entries = await self._run("feed", self._file_seconds, body, url, content_type)
+        return None if entries is None else [FeedEntry(**entry) for entry in entries]
+
+    async def read_sitemap(self, body: bytes, url: str) -> Sitemap | None:
+        if (fields := await self._run("sitemap", self._file_seconds, body, url)) is None:
+            return None
+        return Sitemap(**fields | {"entries": [SitemapEntry(**each) for each in fields["entries"]]})
+
+    async def read_pdf(self, path: Path) -> Pdf:
+        """A file that defeats the extractor gets the cause as its `no_text_reason`."""
+        path.stat()  # A missing file is the caller's fault, not the document's.
+        name = os.fsencode(path.absolute())
+        try:
+            return Pdf(**await self._run("pdf", self._file_seconds, name, MAX_TEXT_CHARS))
+        except ExtractionError as error:
+            reason = str(error)
+        try:
+            without_text = Pdf(**await self._run("pdf", self._page_seconds, name, 0))
+        except ExtractionError:
+            without_text = Pdf()
+        return replace(without_text, no_text_reason=reason)
+
+    def close(self) -> None:
+        """End the children. Jobs that are running or waiting raise ColetorError."""
+        self._closed = True
+        for child in list(self._children):
+            self._discard(child)
+        self._idle.clear()
+
+    async def _run(self, kind: str, seconds: float, body: bytes, *arguments: object) -> Any:
+        job = orjson.dumps({"kind": kind, "seconds": seconds, "arguments": arguments})
+        async with self._turns:
+            child = self._idle.pop() if self._idle else self._start()
+            answer = await self._ask(child, job, body, seconds)
+            if "error" in answer and child.jobs > 1:
+                # The child may have died while idle, or been left short of memory by other jobs.
+                answer = await self._ask(self._start(), job, body, seconds)
+        if "error" in answer:
+            self._check_open()
+            raise ExtractionError(f"the extractor {answer['error']}")
+        return answer["result"]
+
+    async def _ask(
+        self, child: "_Child", job: bytes, body: bytes, seconds: float
+    ) -> dict[str, Any]:
+        answer: dict[str, Any] = {}
+        try:
+            async with asyncio.timeout(seconds):
+                answer = await child.ask(job, body)
+        except TimeoutError:
+            raise ExtractionError(f"the extractor took over {seconds:g} s") from None
+        except (OSError, EOFError):
+            answer = {"error": f"crashed or ran out of memory ({child.stop()})"}
+        finally:
+            if "result" in answer and child.jobs < _JOBS_PER_CHILD and not self._closed:
+                self._idle.append(child)
+            else:
+                self._discard(child)
+        return answer
+
+    def _start(self) -> "_Child":
+        self._check_open()
+        try:
+            child = _Child(self._memory_bytes)
+        except OSError as error:
+            raise ColetorError(f"cannot start an extractor: {error.strerror}") from error
+        self._children.add(child)
+        return child
+
+    def _discard(self, child: "_Child") -> None:
+        self._children.discard(child)
+        child.stop()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ColetorError("the extractors were closed")
+
+
+class _Child:
+    """Not an asyncio subprocess: waiting for one depends on SIGCHLD, which Twisted also claims."""
+
+    def __init__(self, memory_bytes: int) -> None:
+        self.jobs = 0
+        self._asking = False
+        self._socket, theirs = socket.socketpair()
+        self._socket.setblocking(False)
+        module = "coletor.extract.extractor"
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(os.getpid()), str(memory_bytes)],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                start_new_session=True,  # Out of reach of the terminal's Ctrl-C.
+            )
+
+    async def ask(self, job: bytes, body: bytes) -> dict[str, Any]:
+        self.jobs += 1
+        self._asking = True
+        loop = asyncio.get_running_loop()
+        try:
+            await loop.sock_sendall(self._socket, JOB_HEADER.pack(len(job), len(body)) + job)
+            await loop.sock_sendall(self._socket, body)
+            (length,) = ANSWER_HEADER.unpack(await self._receive(ANSWER_HEADER.size))
+            answer: dict[str, Any] = orjson.loads(await self._receive(length))
+        finally:
+            self._asking = False
+        return answer
+
+    def stop(self) -> str:
+        """End the process if it lives, and say how it ended."""
+        self._process.kill()
+        status = self._process.wait()
+        if not self._asking:  # Otherwise the loop is watching the socket, and will see it end.
+            self._socket.close()
+        return f"status {status}" if status >= 0 else signal.strsignal(-status) or "a signal"
+
+    async def _receive(self, length: int) -> bytearray:
+        data = bytearray()
+        while len(data) < length:
+            wanted = min(length - len(data), 1 << 18)
+            if not (chunk := await asyncio.get_running_loop().sock_recv(self._socket, wanted)):
+                raise EOFError
+            data += chunk
+        return data
