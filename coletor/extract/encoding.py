@@ -92,7 +92,7 @@ def codec_of(encoding: str) -> str:
 
 def _decode_as(body: bytes, encoding: str) -> str:
     if encoding == "windows-1252":
-        return codecs.charmap_decode(body, "replace", _WINDOWS_1252)[0]  # type: ignore[arg-type]
+        return codecs.charmap_decode(body, "replace", _WINDOWS_1252)[0]
     return body.decode(codec_of(encoding), "replace")
 
 

@@ -5,18 +5,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes
 
-from selectolax.lexbor import LexborHTMLParser
-
 from coletor.extract.encoding import codec_of, decode
 from coletor.extract.robots import agent_token
+from coletor.extract.tags import Tag, anchor_text, scan
 from coletor.urls.normalize import normalize, resolver
 
 __all__ = ["MAX_LINKS", "Page", "decode", "is_html", "read_page"]
 
 MAX_LINKS = 50_000
-MAX_TITLE_CHARS = 2000
-MAX_ANCHOR_CHARS = 300
+# Every relative link repeats the base, so a small page could otherwise fill the memory.
+MAX_CHARS_OF_LINKS = 16 * 1024 * 1024
+MAX_BASE_CHARS = 4096
 
+_ANCHOR = ("anchor",)
 _WEB = ("http://", "https://")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _UNKNOWN_TYPES = ("unknown/unknown", "application/unknown", "*/*", "application/octet-stream")
@@ -27,12 +28,16 @@ _HTML_START = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _REFRESH = re.compile(r"\s*+[\d.]++(?=[\s;,])\s*+[;,]?\s*+(?:url\s*=\s*)?(.+)", re.I | re.DOTALL)
+_AFTER_COLON = re.compile(r":\s+")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """All URLs are normalized, http or https, unique and in document order."""
+    """All URLs are normalized, http or https, unique and in document order.
+
+    A page that says `nofollow` has no links, embeds or feeds.
+    """
 
     title: str | None
     links: list[str]
@@ -66,57 +71,79 @@ def read_page(
 ) -> Page:
     """Read the page fetched from `url`. `robots_header` holds one X-Robots-Tag a line."""
     text, encoding = decode(body, content_type)
-    tree = LexborHTMLParser(text)
+    markup = scan(text)
+    others = [tag for tag in markup.tags if not isinstance(tag, str)]
     token = agent_token(agent)
-    directives = _header_directives(robots_header, token)
-    base = tree.css_first("base[href]")
-    resolve = _resolver(url, base and base.attributes["href"], encoding)
+    directives = _header_directives(robots_header, token) | _meta_directives(others, token)
+    resolve = _resolver(url, _base_href(others), encoding)
     links: dict[str, str] = {}
-    embeds, feeds, refused = [], [], set()
-    for node in tree.css("a,area,frame,iframe,embed,object,meta,link"):
-        tag, attributes = node.tag, node.attributes
-        href = attributes.get({"object": "data"}.get(tag or "", "src"))
-        if tag in ("a", "area", "link"):
-            href = attributes.get("href")
-        if tag == "meta":
-            content = attributes.get("content") or ""
-            if (attributes.get("name") or "").strip().lower() in ("robots", token):
-                directives |= _words(content)
-            if (attributes.get("http-equiv") or "").lower() == "refresh":
-                href = _refresh_target(content)
-        link = resolve(href) if href is not None else None
+    found: dict[str, dict[str, str]] = {"embed": {}, "feed": {}, "nofollow": {}}
+    over_limit, room = markup.links_over_limit, MAX_CHARS_OF_LINKS
+    for tag, end in zip(markup.tags, markup.ends, strict=True):
+        href, roles = (tag, _ANCHOR) if isinstance(tag, str) else _target(tag, obey_nofollow)
+        link = None if href is None else resolve(href)
         if not link or not link.startswith(_WEB):
             continue
-        rel = _words(attributes.get("rel") or "")
-        if tag == "link":
-            if "alternate" in rel and (attributes.get("type") or "").startswith(_FEED_TYPES):
-                feeds.append(link)
-            continue
-        if tag in ("embed", "object", "iframe"):
-            embeds.append(link)
-        if obey_nofollow and "nofollow" in rel:
-            refused.add(link)
-        elif tag not in ("embed", "object"):
-            links.setdefault(link, node.text()[:MAX_ANCHOR_CHARS] if anchors else "")
+        for role in roles:
+            kept = found.get(role, links)
+            if link not in kept:
+                if len(kept) >= MAX_LINKS or room < 0:
+                    over_limit += kept is links
+                    continue
+                kept[link] = ""
+                room -= len(link)
+            if anchors and role == "anchor" and not links[link]:
+                links[link] = anchor_text(text, end)
     if obey_nofollow and directives & {"nofollow", "none"}:
-        refused.update(links)
+        found = {"embed": {}, "feed": {}, "nofollow": found["nofollow"] | links}
         links = {}
-    title = tree.css_first("title")
     return Page(
-        title=(title and " ".join(title.text().split())[:MAX_TITLE_CHARS]) or None,
-        links=list(links)[:MAX_LINKS],
+        title=markup.title,
+        links=list(links),
         anchors=links if anchors else {},
-        embeds=list(dict.fromkeys(embeds)),
-        feeds=list(dict.fromkeys(feeds)),
+        embeds=list(found["embed"]),
+        feeds=list(found["feed"]),
         noindex=bool(directives & {"noindex", "none"}),
-        links_over_limit=max(0, len(links) - MAX_LINKS),
-        nofollow_links=len(refused - links.keys()),
+        links_over_limit=over_limit,
+        nofollow_links=sum(link not in links for link in found["nofollow"]),
     )
+
+
+def _target(tag: Tag, obey_nofollow: bool) -> tuple[str | None, tuple[str, ...]]:
+    """The address in a tag, and the roles that it has."""
+    name, get = tag.name, tag.attributes.get
+    if name in ("a", "area") and "href" in tag.attributes:
+        if obey_nofollow and "nofollow" in _words(get("rel")):
+            return get("href") or "", ("nofollow",)
+        return get("href") or "", _ANCHOR if name == "a" else ("link",)
+    if name in ("frame", "iframe"):
+        return get("src") or None, ("link", "embed") if name == "iframe" else ("link",)
+    if name in ("embed", "object"):
+        return get("src" if name == "embed" else "data") or None, ("embed",)
+    if name == "meta" and (get("http-equiv") or "").strip().lower() == "refresh":
+        return _refresh_target(get("content") or ""), ("link",)
+    is_feed = name == "link" and (get("type") or "").strip().lower().startswith(_FEED_TYPES)
+    if is_feed and "alternate" in _words(get("rel")):
+        return get("href") or None, ("feed",)
+    return None, ()
+
+
+def _base_href(tags: list[Tag]) -> str | None:
+    bases = (tag.attributes for tag in tags if tag.name == "base")
+    return next((attributes["href"] for attributes in bases if "href" in attributes), None)
+
+
+def _meta_directives(tags: list[Tag], token: str) -> set[str]:
+    directives: set[str] = set()
+    for name, attributes in tags:
+        if name == "meta" and (attributes.get("name") or "").strip().lower() in ("robots", token):
+            directives |= _words(attributes.get("content"))
+    return directives
 
 
 def _resolver(url: str, base_href: str | None, encoding: str) -> Callable[[str], str | None]:
     base = normalize(url) or url
-    if base_href:
+    if base_href and len(base_href) <= MAX_BASE_CHARS:
         declared = normalize(base_href, base)
         if declared and not declared.startswith(("data:", "javascript:")):
             base = declared
@@ -145,9 +172,9 @@ def _refresh_target(content: str) -> str | None:
     return target[1:].partition(target[0])[0] if target[0] in "'\"" else target
 
 
-def _words(value: str) -> set[str]:
+def _words(value: str | None) -> set[str]:
     # "max-image-preview: none" must not read as the directive "none".
-    value = re.sub(r":\s+", ":", value.lower())
+    value = _AFTER_COLON.sub(":", (value or "").lower())
     return set(value.replace(",", " ").replace(";", " ").split())
 
 

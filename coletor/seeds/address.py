@@ -1,6 +1,7 @@
 """Turn one address, as a person types it, into a URL that may be fetched."""
 
 import re
+import unicodedata
 from difflib import get_close_matches
 
 from coletor.urls.normalize import name_of, normalize
@@ -40,7 +41,9 @@ class WrongAddress(ValueError):
 def unwrap(text: str) -> str:
     """Strip the spaces, invisible marks and quotes around a text."""
     text = text.strip(_BLANK)
-    while 1 < len(text) <= MAX_SEED_CHARS and _CLOSING.get(text[0]) == text[-1]:
+    for _ in range(3):
+        if len(text) < 2 or _CLOSING.get(text[0]) != text[-1]:
+            break
         text = text[1:-1].strip(_BLANK)
     return text
 
@@ -84,7 +87,8 @@ def checked_url(text: str) -> str:
             raise WrongAddress("has a control character or an unreadable byte")
         if _TEXT_AFTER_URL.search(text.partition(" #")[0].rstrip()):
             raise WrongAddress("has text after the URL (write a space in a URL as %20)")
-    url = normalize(text.partition(" #")[0])
+    # macOS and PDFs write "ç" as a letter and a mark; servers know the composed form.
+    url = normalize(unicodedata.normalize("NFC", text.partition(" #")[0]))
     if url is None:
         if not text.partition(":")[2].strip("/"):
             raise WrongAddress("has no host name")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from statistics import multimode
 
 from coletor.seeds.address import looks_like_url, unwrap
 from coletor.seeds.model import BadSeed
@@ -43,13 +44,17 @@ def seeds_in(table: Table, label: str) -> Iterator[Parsed]:
         names = " and ".join(f'"{_cell(table.header, column)}"' for column in columns)
         yield BadSeed(label, "", f'has URLs in the columns {names} (name the right one "url")')
         return
+    width, last = _shape(table)
     for row in table.rows:
         where = f"{place} {row.number}"
-        if table.header and columns:
-            yield from _from_column(table, row, columns[0], where)
+        too_long = table.delimiter in (",", ";") and len(row.cells) > width
+        if columns and (table.header or (too_long and columns == [last])):
+            yield from _from_column(table, row, columns[0], where, width, last)
+        elif len(row.cells) == 1:
+            yield from _from_cell(_target(row, 0), where)
         else:
             texts = [_target(row, column) for column in range(len(row.cells))]
-            found = [text for text in texts if looks_like_url(text)] if len(texts) > 1 else texts
+            found = [text for text in texts if looks_like_url(text)]
             found = [text for text in found if "://" in text] or found
             for text in found or [_cell(texts, columns[0] if columns else 0) or max(texts)]:
                 yield from _from_cell(text, where)
@@ -77,15 +82,28 @@ def _url_columns(table: Table) -> list[int]:
     return sorted(with_scheme or mostly or with_urls) or sorted(ranks, key=ranks.__getitem__)[:1]
 
 
-def _from_column(table: Table, row: Row, column: int, where: str) -> Iterator[Parsed]:
-    text, width = _target(row, column), len(table.header or ())
-    if table.delimiter and any(row.cells[width:]):
+def _shape(table: Table) -> tuple[int, int]:
+    """How many cells a row should have, and the last column that is in use."""
+    rows = [table.header] if table.header else [row.cells for row in table.sample]
+    width = min(multimode(map(len, rows)), default=0)
+    used = (n for cells in rows if len(cells) == width for n, cell in enumerate(cells) if cell)
+    return width, max(used, default=0)
+
+
+def _from_column(
+    table: Table, row: Row, column: int, where: str, width: int, last: int
+) -> Iterator[Parsed]:
+    text = _target(row, column)
+    # Cells too many come from a delimiter that nobody quoted, in the URL or in another cell.
+    if table.delimiter and len(row.cells) > width and any(row.cells[last + 1 :]):
         line = table.delimiter.join(row.cells).rstrip(table.delimiter)
         rest = row.cells[column + 1 : column + 1 + len(row.cells) - width]
-        if column == width - 1 and looks_like_url(text) and not any(" " in cell for cell in rest):
+        if column == last and looks_like_url(text) and not any(" " in cell for cell in rest):
             text = table.delimiter.join([text, *rest]).rstrip(table.delimiter)
         else:
-            cause = f'has more cells than the header (quote the cell with a "{table.delimiter}")'
+            cause = (
+                f'has more cells than the other rows (quote the cell with a "{table.delimiter}")'
+            )
             yield BadSeed(where, line, cause)
             return
     if unwrap(text):

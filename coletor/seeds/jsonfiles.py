@@ -10,13 +10,11 @@ from coletor.seeds.parse import Parsed, load_json, parse_object, parse_seed
 from coletor.seeds.text import MAX_LINE_CHARS, UnreadableFile, numbered_lines
 
 _CHUNK_CHARS = 64 * 1024
-_COMMENTS = r"(?:\s*+(?:#|//).*+)*+\s*+"
+_COMMENTS = r"(?:\s*+(?:#|//|```).*+)*+\s*+"
 _JSON_START = re.compile(_COMMENTS + r"""(?:\[\s*+(?:["{\[\]]|null|\d+\s*,|\Z)|\{\s*+["'}])""")
 # An object that opens a line and ends on it, or is followed by another that opens one.
-_LINES_START = re.compile(
-    _COMMENTS + r"\{(?:.*\}[ \t,]*+\n|.*+\n\s*+(?<=\n)\{.*\}[ \t]*+(?:\n|\Z))"
-)
-_LIST_IN_OBJECT = re.compile(r'\s*+\{\s*+"(?:urls|links|seeds|start_urls)"\s*+:\s*+(?=\[)', re.I)
+_LINES_START = re.compile(_COMMENTS + r"\{(?:.*\}[ \t,]*+\n|.*+\n++\{.*\}[ \t]*+$)", re.MULTILINE)
+_OPENING = re.compile(_COMMENTS + r'(\{\s*+"(?i:urls|links|seeds|start_urls)"\s*+:\s*+(?=\[))?')
 _TOKEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+(?:"|\\?$)|[\[\]{},]', re.MULTILINE)
 
 
@@ -30,7 +28,7 @@ def json_seeds(text: TextIO, head: str, label: str) -> Iterator[Parsed]:
         elements = (
             (number, line.strip().rstrip(","))
             for number, line in numbered_lines(text)
-            if line.strip() and not line.lstrip().startswith(("#", "//"))
+            if line.strip() and not line.lstrip().startswith(("#", "//", "```"))
         )
         yield from _parse_all(elements, label)
     else:
@@ -77,24 +75,24 @@ def _seeds_of_object(fields: dict[str, Any], where: str, depth: int) -> Iterator
     else:
         # A file's other keys usually describe the page. Only a method makes them a form.
         is_form = "method" in fields or not named
-        kept = {
-            name: fields[name] for name in fields if name != key and (is_form or name == "meta")
-        }
+        others = fields.keys() - {key} if is_form else {"meta"}
+        kept = {name: value for name, value in fields.items() if name in others}
         yield parse_object(kept | {"url": fields[key]} if key in fields else kept, where)
 
 
 def _elements(text: TextIO) -> Iterator[tuple[int, str]]:
     """Yield the line and text of each element of a top-level array, or top-level object."""
     buffer = text.read(_CHUNK_CHARS)
-    wrapper = _LIST_IN_OBJECT.match(buffer)
-    start = position = wrapper.end() if wrapper else 0
+    opening = _OPENING.match(buffer)
+    wrapper = opening and opening[1]
+    start = position = opening.end() if opening else 0
     line = 1 + buffer.count("\n", 0, start)
     depth, in_array, ended = 0, False, False
 
     def take(end: int, resume: int) -> Iterator[tuple[int, str]]:
         nonlocal start, line
         piece = buffer[start:end]
-        if element := piece.strip():
+        if element := piece.strip().removesuffix("```"):
             yield line + piece.count("\n", 0, piece.index(element[0])), element
         line += piece.count("\n")
         start = resume

@@ -53,7 +53,7 @@ def to_injected(seed: Seed | UrlRange) -> bytes:
     """The bytes from which `parse_injected` gives the same seed."""
     if isinstance(seed, UrlRange):
         return seed.pattern.encode()
-    # Sent bare, a URL that ends in a quote or holds "{1..2}" could be read as something else.
+    # Sent bare, a URL whose query holds "{1..2}" would be read as a range.
     if seed == Seed(seed.url) and not is_range(seed.url):
         return seed.url.encode()
     fields: dict[str, Any] = {"url": seed.url, "method": seed.method}
@@ -98,9 +98,8 @@ def parse_object(fields: dict[str, Any], where: str) -> Parsed:
         if not isinstance(own, dict) or not isinstance(own.get("form", {}), dict):
             raise WrongAddress(f'has a wrong "{_OWN_KEY}"')
         named = {key: value for key, value in fields.items() if key not in _RESERVED_KEYS}
-        form = {
-            key: _form_value(key, value) for key, value in (named | own.get("form", {})).items()
-        }
+        named |= own.get("form", {})
+        form = {key: _form_value(key, value) for key, value in named.items()}
         seed = Seed(checked_url(missing_scheme(url) + url)) if own.get("literal") else None
     except WrongAddress as error:
         return BadSeed(where, url, str(error))

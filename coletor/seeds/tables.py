@@ -19,7 +19,9 @@ MAX_CELL_LINES = 200
 
 _DELIMITERS = "\t;,|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[;,\s]*', re.IGNORECASE)
-_COMMENT = re.compile(r'\s*"?(?:#|//\s)')
+# "#12" and a spreadsheet's "#N/A" open rows of data, not comments.
+_ROW_LABEL = re.compile(r"#\d+|#[A-Z/0]{3,6}[!?]?")
+_COMMENT = re.compile(r'\s*"?(?:#|//\s|```)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,11 +79,8 @@ def table_of(
     sample = sample if place is None else sample[place + 1 :]
 
     def is_data(row: Row) -> bool:
-        # "#12" may open a row of a table, and a table's comment has one cell.
-        comment = _COMMENT.match(row.cells[0]) and not (
-            header and header[0] and not expected.is_heading(header[0].lstrip("# "))
-            and re.fullmatch(r"#\d+", row.cells[0])
-        )  # fmt: skip
+        numbered = len(row.cells) > 1 and _ROW_LABEL.fullmatch(row.cells[0])
+        comment = _COMMENT.match(row.cells[0]) and not numbered
         return not comment and row.cells != header
 
     sample = list(filter(is_data, sample))
@@ -132,8 +131,11 @@ def _find_delimiter(sample: list[tuple[int, str]], expected: Expected) -> str:
             continue
         lines = dict(sample)
         evident = sum(_is_split(row, lines[row.number], delimiter, expected) for row in rows)
+        named = headed and any(map(expected.is_heading, table.header or ()))
+        # "Jornais, revistas, blogs" above values with commas in them is a title.
+        if not named and not evident and f"{delimiter} " in sample[0][1]:
+            continue
         if (headed and (rows or not whole.header)) or 2 * evident > len(table.sample):
-            named = headed and any(map(expected.is_heading, table.header or ()))
             even = sum(len(row.cells) == len(table.header or ()) for row in rows)
             scores[delimiter] = (named, even, evident)
     return max(scores, key=scores.__getitem__, default="")
@@ -142,6 +144,9 @@ def _find_delimiter(sample: list[tuple[int, str]], expected: Expected) -> str:
 def _is_split(row: Row, line: str, delimiter: str, expected: Expected) -> bool:
     """Whether a line is surely several cells, and not one value with the delimiter in it."""
     if not any(map(expected.is_value, row.cells)):
+        return False
+    values = line.split(", ")
+    if delimiter == "," and len(values) > 1 and all(map(expected.is_value, values)):
         return False
     return (
         delimiter == "\t"

@@ -35,17 +35,18 @@ _LOOSE_YEARS = re.compile(
 )
 # Search forms write "no limit" as the first or last day of a far year.
 _OPEN_END = re.compile(r"=(?:\d{4}-(?:12-31|01-01)|(?:31/12|01/01)/\d{4})")
-_find_numbers = re.compile(r"(?<![0-9])[0-9]{4}").findall
+# What can be a year outside 1900 to 2029. Most URLs have none, and cost this search alone.
+_find_far_year = re.compile(
+    r"[/=Ff-](?!19|20[012])[0-9]{4}(?:(?![0-9])|(?<==....)(?:[01][0-9]|[01][0-9]{3})(?![0-9]))"
+).search
 
 
-def is_endless_calendar(target: str, this_year: int | None = None) -> bool:
+def is_endless_calendar(target: str) -> bool:
     """Whether a URL's path and query name a date too far from today to hold anything."""
-    if "%" in target:
-        target = target.replace("%2F", "/").replace("%2f", "/")
-    if all("1900" <= number <= "2030" for number in _find_numbers(target)) and not this_year:
+    if not _find_far_year(target):
         return False
-    latest = (this_year or date.today().year) + MAX_YEARS_AHEAD
-    target = target.lower()
+    target = target.lower().replace("%2f", "/")
+    latest = date.today().year + MAX_YEARS_AHEAD
     calendar = bool(_CALENDAR_WORD.search(target))
     earliest = EARLIEST_CALENDAR_YEAR if calendar else EARLIEST_ARCHIVE_YEAR
     for year, certain in _years(_OPEN_END.sub("=", target), calendar):

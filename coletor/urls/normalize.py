@@ -20,23 +20,29 @@ _match_plain = re.compile(
     re.ASCII,
 ).match
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# Greedy up to the last "@": people paste passwords with "@", "/" and "#" unescaped. What
-# reads as host:port/path is left alone.
-_PASSWORD = re.compile(
-    r"(?<![^\s/\\\"'<(=,;])([^\s/\\:@\"'<(=,;\[]*+(?:@[^\s/:@]*+)?+):"
-    r"(?!//|\d{1,5}[/?#])(?:(?!://)\S){1,1024}@"
+# People paste passwords with "@", "/" and "#" unescaped, so each runs up to the last "@".
+_PASSWORDS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(://[^\s/:\[]*+:)(?!\d{1,5}[\s?#\"])[^/\n]{0,1024}(?=@)",
+        r"((?<!http)(?<!https)://[^\s/:\[]*+:)(?:(?!://)\S){1,1024}(?=@)",
+        # On the web, and with no scheme, name:8080/@ana is a port and a path.
+        r"((?:://|(?<![^\s\"'<(])(?!mailto:)(?:\w++//)?+)[^\s/:\[\"'<(]*+:)"
+        r"(?!/|\d{1,5}[/?#])(?:(?!://)\S){1,1024}(?=@)",
+    )
+]
+_PASSWORD_FIELD = re.compile(
+    r"""([?&;]\w{0,20}(?:password|passwd|senha)=)[^&\s"]+"""
+    r"""|((?:password|passwd|senha)["']\s*:\s*["']?)[^"'}]+""",
+    re.IGNORECASE,
 )
-_AUTHORITY_PASSWORD = re.compile(r"(://[^\s/:\[]*+):(?!\d{1,5}[\s?#])[^/\n]{0,1024}@")
-_PASSWORD_PARAMETER = re.compile(r"([?&;](?:\w{0,20}password|passwd|pwd|senha)=)[^&\s\"]+", re.I)
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
     """Return the WHATWG form of `url` without its fragment, or None if it cannot be parsed."""
-    plain = _match_plain(url)
-    if plain and plain[1]:
+    if base is None and (plain := _match_plain(url)) and plain[1]:
         origin = _parsed_origin(plain[1])
-        if origin and base is None:
-            return origin + plain[2]
+        return origin and origin + plain[2]
     return _parse(url, base)
 
 
@@ -82,15 +88,10 @@ def site_of(url: str) -> str:
 def without_password(url: str) -> str:
     """Return any text with the passwords of its URLs replaced by `***`."""
     if "@" in url:
-        url = _AUTHORITY_PASSWORD.sub(r"\1:***@", url)
-        url = _PASSWORD.sub(_hide_password, url)
-    return _PASSWORD_PARAMETER.sub(r"\1***", url) if "=" in url else url
-
-
-def _hide_password(found: re.Match[str]) -> str:
-    before = found.string[max(0, found.start() - 2) : found.start()]
-    in_path = before.endswith("/") and before != "//" and before != ":/"
-    return found[0] if in_path or found[1].lower() == "mailto" else f"{found[1]}:***@"
+        for password in _PASSWORDS:
+            url = password.sub(r"\1***", url)
+    lower = url.lower()
+    return _PASSWORD_FIELD.sub(r"\1\2***", url) if "passw" in lower or "senha" in lower else url
 
 
 def _parse(url: str, base: str | None) -> str | None:

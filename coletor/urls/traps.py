@@ -19,7 +19,6 @@ _PATH_SESSION = re.compile(
     r"[/;](?:sid|sess|sessid|session|session_?id|phpsessid)[/=_-](?=\d*[a-f])[0-9a-f]{32}(?![^/;])",
     re.IGNORECASE,
 )
-_find_four_digits = re.compile(r"[0-9][0-9][0-9][0-9]").search
 
 
 def trap_in(url: str) -> str | None:
@@ -42,10 +41,9 @@ def trap_in(url: str) -> str | None:
             return "too_many_parameters"
     if ("%" in target or "?" in query or ";" in query) and _nests_urls(target):
         return "nested_parameters"
-    if len(path) > 36 and ("sess" in (lower := path.lower()) or "sid" in lower):  # noqa: SIM102
-        if _PATH_SESSION.search(path):
-            return "session_id"
-    if _find_four_digits(target) and is_endless_calendar(target):
+    if len(path) > 36 and _has_session(path):
+        return "session_id"
+    if is_endless_calendar(target):
         return "endless_calendar"
     return None
 
@@ -63,6 +61,12 @@ def _repeats_parameters(query: str) -> bool:
     # A form sends its unfilled rows as the same empty pair many times.
     pairs = Counter(pair for pair in query.split("&") if pair and not pair.endswith("="))
     return any(count > MAX_PARAMETER_REPEATS for count in pairs.values())
+
+
+def _has_session(path: str) -> bool:
+    """A session that identity cannot fold, since taking it out would change the path's shape."""
+    path = path.lower()
+    return ("sess" in path or "sid" in path) and bool(_PATH_SESSION.search(path))
 
 
 def _nests_urls(target: str) -> bool:
