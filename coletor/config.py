@@ -1,0 +1,81 @@
+"""coletor's own settings: their defaults, the environment, and the way to Redis."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy_redis.connection import get_redis_from_settings
+
+from coletor import quantities
+from coletor.errors import UsageError
+from coletor.frontier.server import CLIENT_OPTIONS, EmbeddedServer, OutsideServer, Server
+from coletor.text import printable
+
+DEFAULTS: dict[str, Any] = {
+    "COLETOR_BACKOFF_SECONDS": 1,
+    "COLETOR_BANDWIDTH": 0,
+    "COLETOR_DRAIN_SECONDS": 10,
+    "COLETOR_DUPLICATE_WINDOW": 100_000,
+    "COLETOR_EMBEDDED_IDLE_SECONDS": 10,
+    "COLETOR_GATE": "host",
+    "COLETOR_HOME": "coletor-data",
+    "COLETOR_HOST_PATIENCE_SECONDS": 900,
+    "COLETOR_LEASE_SECONDS": 30,
+    "COLETOR_OBEY_NOFOLLOW": True,
+    "COLETOR_OBEY_NOINDEX": True,
+    "COLETOR_OUTAGE_SECONDS": 900,
+    "COLETOR_PROGRESS_SECONDS": 10,
+    "COLETOR_ROBOTS_SECONDS": 86400,
+    "COLETOR_STORE": "",
+    "COLETOR_STORE_PATIENCE_SECONDS": 60,
+    "COLETOR_STORE_PER_NODE": False,
+    "COLETOR_SUPERVISED": False,
+    "COLETOR_URL_ALIASES": None,
+}
+
+# The environment wins over a project's settings file, and loses to a spider's own and to -s.
+_ENVIRONMENT_PRIORITY = SETTINGS_PRIORITIES["project"] + 5
+
+
+def complete(settings: BaseSettings) -> None:
+    """Add the defaults and the environment, and refuse a misspelt name."""
+    for name in settings:
+        if str(name).startswith("COLETOR_") and name not in DEFAULTS:
+            raise unknown_name("setting", str(name), DEFAULTS)
+    for name, value in DEFAULTS.items():
+        settings.set(name, value, "default")
+    for name in ("REDIS_URL", *DEFAULTS):
+        if os.environ.get(name):
+            settings.set(name, os.environ[name], _ENVIRONMENT_PRIORITY)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1, cutoff=0.7)
+    advice = f"meant {close[0]}?" if close else "known: " + (", ".join(names) or "none")
+    return UsageError(printable(f'unknown {kind} "{name}" ({advice})'))
+
+
+def home_of(settings: BaseSettings) -> Path:
+    return Path(settings["COLETOR_HOME"]).expanduser().resolve()
+
+
+def server_of(settings: BaseSettings) -> Server:
+    """The server that scrapy-redis's connection settings name, else the embedded one."""
+    try:
+        parameters = settings.getdict("REDIS_PARAMS")
+    except ValueError:
+        raise UsageError("REDIS_PARAMS must be a JSON object") from None
+    named = settings.get("REDIS_URL") or settings.get("REDIS_HOST")
+    if not named and not {"url", "host", "unix_socket_path"} & parameters.keys():
+        idle = "COLETOR_EMBEDDED_IDLE_SECONDS"
+        return EmbeddedServer(home_of(settings), quantities.number(idle, settings[idle]))
+    connection = BaseSettings(
+        {name: settings[name] for name in ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_DB")}
+    )
+    connection["REDIS_PARAMS"] = {**CLIENT_OPTIONS, **parameters, "decode_responses": False}
+    return OutsideServer(partial(get_redis_from_settings, connection))

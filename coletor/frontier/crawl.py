@@ -1,0 +1,168 @@
+"""One crawl's frontier, as an operator or a starting worker uses it. Calls block."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from coletor.errors import ColetorError, UsageError
+from coletor.frontier.client import Client
+from coletor.frontier.model import FORMAT_VERSION, Entry
+from coletor.frontier.server import Server
+from coletor.frontier.status import Status
+from coletor.text import printable
+from coletor.urls.normalize import without_password
+
+# A name becomes a part of Redis keys, of a key pattern and of a path.
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+_STEP = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """What is fixed when a crawl is created."""
+
+    aliases: str
+    url_rules: str
+    store: str
+    store_id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Saved:
+    id: str
+    spider: str
+    run: int
+    identity: Identity
+    arguments: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class DeadLetter:
+    url: str
+    reason: str
+    attempts: int
+    at: str
+
+
+def crawl_names(server: Server) -> list[str]:
+    return sorted(Client(server, "").call("crawls"))
+
+
+class Crawl:
+    def __init__(self, server: Server, name: str) -> None:
+        if not _NAME.fullmatch(name):
+            raise UsageError(
+                printable(f'"{without_password(name)}" cannot name a crawl:')
+                + " use up to 100 letters, digits, dots, dashes and underscores"
+            )
+        self.server, self.name = server, name
+        self._client = Client(server, name)
+
+    def status(self) -> Status:
+        return Status.from_reply(self.name, self._read())
+
+    def saved(self) -> Saved | None:
+        """None until a worker has started the crawl."""
+        reply = self._read()
+        state = reply["state"]
+        if "id" not in state:
+            return None
+        identity = Identity(state["aliases"], state["url_rules"], state["store"], state["store_id"])
+        return Saved(state["id"], state["spider"], int(state["run"]), identity, reply["arguments"])
+
+    def start(
+        self,
+        *,
+        spider: str,
+        identity: Identity,
+        arguments: Mapping[str, str],
+        fields: Mapping[str, int | str],
+        seed_names: Sequence[Sequence[str]] = (),
+        seeds_version: str = "",
+        default_name: bool = False,
+        join_only: bool = False,
+        boot_seconds: float = 0,
+    ) -> tuple[str, dict[str, str]]:
+        """Returns how it went (new, again, resumed or joined), and the former arguments.
+
+        `fields` are what the scripts enforce: max_pages, max_pages_per_host, max_time, seed_key.
+        A seed is known to the crawl when any of its `seed_names` is.
+        """
+        reply = self._client.call(
+            "start",
+            spider=spider,
+            identity=asdict(identity),
+            arguments=arguments,
+            fields=fields,
+            seed_names=seed_names,
+            seeds_version=seeds_version,
+            default_name=default_name,
+            join_only=join_only,
+            boot_time=round(boot_seconds * 1000),
+        )
+        if refusal := reply.get("refused"):
+            cause = {
+                "deleting": "is being deleted",
+                "other_spider": "belongs to another spider",
+                "other_seeds": "is unfinished and has other seeds",
+            }[refusal]
+            raise UsageError(
+                f'crawl "{self.name}" {cause}: name a new crawl with -a crawl=NAME,'
+                f" or remove the old one with: coletor delete {self.name}"
+            )
+        return reply["how"], reply["former_arguments"]
+
+    def inject(self, seeds: Sequence[bytes]) -> None:
+        if wrong := self._client.call("inject", seeds=[seed.decode() for seed in seeds]):
+            raise ColetorError(f"the key {wrong['key']} is a {wrong['type']}, not a list of seeds")
+
+    def set_paused(self, paused: bool) -> None:
+        self._client.call("pause", paused=paused)
+
+    def dead_letters(self, first: int = 0) -> Iterator[DeadLetter]:
+        while page := self._client.call("dead_letters", first=first, count=_STEP):
+            first += len(page)
+            for text in page:
+                yield _dead_letter(orjson.loads(text))
+
+    def retry_dead(self) -> int:
+        """Returns how many dead letters were queued again."""
+        total = self.status().dead
+        return sum(
+            self._client.call("retry_dead", count=min(_STEP, total - done))
+            for done in range(0, total, _STEP)
+        )
+
+    def delete(self) -> None:
+        """Safe to run again if cut short. Gates and robots.txt copies are shared, and stay."""
+        prefix = self._client.call("begin_delete")
+        redis, state_key = self.server.redis, f"{prefix}state".encode()
+        cursor = None
+        while cursor != 0:
+            scanned: Any = redis.scan(cursor or 0, match=f"{prefix}*", count=_STEP)
+            cursor, found = scanned
+            if doomed := [key for key in found if key != state_key]:
+                redis.unlink(*doomed)
+        self._client.call("end_delete")
+
+    def _read(self) -> Any:
+        reply = self._client.call("status")
+        if reply["format"] != FORMAT_VERSION:
+            raise ColetorError(
+                f"the frontier at {self.server.address} has format {reply['format']}, and this"
+                f" coletor reads format {FORMAT_VERSION}: upgrade coletor"
+            )
+        return reply
+
+
+def _dead_letter(letter: Mapping[str, Any]) -> DeadLetter:
+    if "payload" in letter:
+        url = Entry.from_payload(letter["payload"], letter["host"]).url
+    else:
+        url = letter["seed"]
+    at = datetime.fromtimestamp(letter["at"] / 1000, UTC).isoformat(timespec="seconds")
+    return DeadLetter(without_password(url), letter["reason"], letter.get("attempts", 0), at)

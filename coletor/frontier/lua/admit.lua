@@ -1,0 +1,56 @@
+local function add_roots(roots)
+  for _, root in ipairs(roots) do count('roots', redis.call('SADD', keys.roots, root)) end
+end
+
+local function in_scope(scope_keys)
+  for _, key in ipairs(scope_keys) do
+    if redis.call('SISMEMBER', keys.roots, key) == 1 then return true end
+  end
+  return #scope_keys == 0
+end
+
+local function spend_host_budget(host)
+  local limit = number('max_pages_per_host')
+  if limit == 0 then return true end
+  if (tonumber(redis.call('HGET', keys.host_pages, host)) or 0) >= limit then return false end
+  redis.call('HINCRBY', keys.host_pages, host, 1)
+  return true
+end
+
+-- Queue the candidates that are new, in scope and within their host's budget.
+-- Arguments: candidates (see Candidate in model.py), roots, bad_seeds as [text, reason],
+-- and optionally admitted_at, and the token of a lease that must still be held.
+-- Returns the places, from 0, of those refused for budget: they may be offered again.
+function ops.admit(request)
+  local over_budget = {}
+  if request.token and not holds(request.token) then return over_budget end
+  add_roots(request.roots)
+  local header = (request.admitted_at or now) .. ' '
+  for place, candidate in ipairs(request.candidates) do
+    local host, band, payload, fingerprint, guard, scope_keys, metered = unpack(candidate)
+    if guard == '' or not is_seen(guard) then
+      if not in_scope(scope_keys) then
+        count('refused:out_of_scope', 1)
+      elseif metered and not spend_host_budget(host) then
+        count('refused:max_pages_per_host', 1)
+        over_budget[#over_budget + 1] = place - 1
+      else
+        if fingerprint ~= '' then mark_seen(fingerprint) end
+        if guard ~= '' and guard ~= fingerprint then mark_seen(guard) end
+        push('RPUSH', host, band, header .. payload)
+        count('admitted', 1)
+        count('queued', 1)
+      end
+    end
+  end
+  for _, bad in ipairs(request.bad_seeds) do
+    redis.call('RPUSH', keys.dead, cjson.encode({seed = bad[1], reason = bad[2], at = now}))
+    for _, field in ipairs({'admitted', 'dead', 'run_dead'}) do count(field, 1) end
+  end
+  return over_budget
+end
+
+-- Count links that a worker refused by itself. Arguments: reason -> how many.
+function ops.count_refused(reasons)
+  for reason, amount in pairs(reasons) do count('refused:' .. reason, amount) end
+end

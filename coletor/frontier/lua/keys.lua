@@ -1,0 +1,42 @@
+-- Every key of the frontier. Times are milliseconds on the server's clock.
+local SERVER = 'coletor:'
+local CRAWL = SERVER .. 'crawl:' .. ARGV[1] .. ':'
+
+local function family(prefix)
+  return function(name) return prefix .. name end
+end
+
+local keys = {
+  -- Shared by every crawl.
+  format = SERVER .. 'format',                    -- string: the format version
+  crawls = SERVER .. 'crawls',                    -- set: names
+  stamp = SERVER .. 'stamp',                      -- string: the last lease token
+  bandwidth = SERVER .. 'bandwidth',              -- string: when the bytes granted are paid for
+  reply = family(SERVER .. 'reply:'),             -- hash by client: its last batch's number, reply
+  gate = family(SERVER .. 'gate:'),               -- string by host: see gates.lua
+  line = family(SERVER .. 'line:'),               -- sorted set by host: who waits, since when
+  robots = family(SERVER .. 'robots:'),           -- string by origin: robots.txt
+  fetcher = family(SERVER .. 'robots-fetcher:'),  -- hash by origin: the lease that fetches it
+
+  -- One crawl's.
+  state = CRAWL .. 'state',                       -- hash: identity, run, limits and counts
+  arguments = CRAWL .. 'arguments',               -- hash: the spider's saved arguments
+  workers = CRAWL .. 'workers',                   -- sorted set: session -> expiry, 0 once lapsed
+  leases = family(CRAWL .. 'leases:'),            -- hash by session: token -> lease
+  suspects = CRAWL .. 'suspects',                 -- hash: session -> token of the suspect it holds
+  ready = CRAWL .. 'ready',                       -- sorted set: host -> when to try its gate
+  bands = family(CRAWL .. 'bands:'),              -- sorted set by host: its bands that hold entries
+  queue = function(host, band)                    -- list: entries
+    return CRAWL .. 'queue:' .. band .. ':' .. host
+  end,
+  retries = CRAWL .. 'retries',                   -- sorted set: entry -> end of its wait
+  dead = CRAWL .. 'dead',                         -- list: dead letters as JSON
+  seen = family(CRAWL .. 'seen:'),                -- set by bucket: fingerprints
+  roots = CRAWL .. 'roots',                       -- set: what the seeds put in scope
+  host_pages = CRAWL .. 'host-pages',             -- hash: host -> entries admitted in this run
+  seed_names = CRAWL .. 'seed-names',             -- set: the seeds that workers were started with
+  sources = CRAWL .. 'sources',                   -- hash: unread seeds' version -> reader
+  sources_read = CRAWL .. 'sources-read',         -- set: versions read in this run
+  intake = CRAWL .. 'intake',                     -- list: injected seeds that are being parsed
+  bodies = family(CRAWL .. 'bodies:'),            -- hash by generation: digest -> where it is kept
+}

@@ -1,0 +1,119 @@
+-- Each step is bounded, so that no call holds the server for long.
+local STEP = 200
+local IDLE_WAIT_MS = 60000
+local SUSPECT_POLL_MS = 200
+local LAPSES_TO_SUSPECT = 2
+local LAPSES_TO_BURY = 5
+
+local function return_lapsed_entries()
+  local worker = redis.call('ZRANGEBYSCORE', keys.workers, '-inf', now, 'LIMIT', 0, 1)[1]
+  if not worker then return end
+  redis.call('ZADD', keys.workers, 0, worker)
+  if worker == session then in_session = false end
+  local tokens = redis.call('HRANDFIELD', keys.leases(worker), STEP)
+  table.sort(tokens, function(a, b) return a > b end)
+  for _, token in ipairs(tokens) do
+    local lease = end_lease(worker, token)
+    local entry = lease.entry
+    entry.lapses = entry.lapses + 1
+    count('lapsed', 1)
+    if entry.lapses >= LAPSES_TO_BURY then
+      bury(lease.host, lease.band, entry,
+        entry.lapses .. ' workers died or lost their lease while they held it')
+    else
+      local band = entry.lapses >= LAPSES_TO_SUSPECT and SUSPECT_BAND or lease.band
+      requeue('LPUSH', lease.host, band, entry)
+    end
+    try_host_at(lease.host, now)
+  end
+  if #tokens < STEP then redis.call('ZREM', keys.workers, worker) end
+end
+
+local function return_due_retries()
+  for _, waiting in ipairs(redis.call('ZRANGEBYSCORE', keys.retries, 0, now, 'LIMIT', 0, STEP)) do
+    local _, host, band, text = unpack(cjson.decode(waiting))
+    redis.call('ZREM', keys.retries, waiting)
+    push('RPUSH', host, band, text)
+  end
+end
+
+local function bury_host(host, reason, most)
+  for buried = 0, most - 1 do
+    local band = best_band(host, true)
+    if not band then return buried end
+    bury(host, band, pop(host, band), reason)
+  end
+  return most
+end
+
+-- Gives the host one turn. Returns the steps that it took, and a lease if there is one.
+local function serve_host(host, politeness)
+  local policy = policy_for(host, politeness)
+  local reason = reason_to_give_up(gate_named(host), policy, politeness.patience)
+  if reason then
+    try_host_at(host, now)
+    return 1 + bury_host(host, reason, STEP)
+  end
+  -- One suspect a worker: when it dies again, the guilty entry is known.
+  local band = best_band(host, true)
+  if band == SUSPECT_BAND and redis.call('HEXISTS', keys.suspects, session) == 1 then
+    band = best_band(host, false)
+  end
+  local contender = keys.ready .. ' ' .. host
+  local ask_at = not band and now + SUSPECT_POLL_MS or wait_for_host(host, contender, policy)
+  if ask_at then
+    try_host_at(host, ask_at)
+    return 1
+  end
+
+  local entry, pass = pop(host, band), pass_gates(host, contender, policy)
+  redis.call('HSET', keys.leases(session), pass.token,
+    cmsgpack.pack({host = host, band = band, entry = entry, since = now}))
+  if band == SUSPECT_BAND then redis.call('HSET', keys.suspects, session, pass.token) end
+  count('leased', 1)
+  local _, busy = gate_terms(gate_named(host))
+  try_host_at(host, busy and now + BUSY_POLL_MS or now)
+  return 0, {pass = pass, entry = entry}
+end
+
+local function room_in_budget(wanted)
+  if not in_session or state.paused == '1' or spent_budget() then return 0 end
+  if number('max_pages') == 0 then return wanted end
+  return math.min(wanted, number('max_pages') - number('pages') - number('leased'))
+end
+
+local function soonest(key)
+  return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) or math.huge
+end
+
+-- Lease entries whose gates are open, hosts taking turns. Arguments: count, politeness.
+-- Returns the leases, how long to wait before asking again, and how the crawl stands.
+function ops.lease(request)
+  return_lapsed_entries()
+  return_due_retries()
+  local leases, steps, wanted = {}, 0, room_in_budget(request.count)
+  while #leases < wanted and steps < STEP do
+    local hosts = redis.call('ZRANGEBYSCORE', keys.ready, '-inf', now, 'LIMIT', 0, wanted - #leases)
+    if #hosts == 0 then break end
+    for _, host in ipairs(hosts) do
+      if steps >= STEP then break end
+      local taken, lease = serve_host(host, request.politeness)
+      steps, leases[#leases + 1] = steps + taken, lease
+    end
+  end
+  local wait = IDLE_WAIT_MS
+  if room_in_budget(1) > 0 then
+    wait = math.min(soonest(keys.ready) - now, soonest(keys.retries) - now, wait)
+  end
+  local seeds = seeds_waiting()
+  return {
+    leases = leases,
+    wait = math.max(wait, 0),
+    seeds = seeds,
+    pending = number('queued') + number('leased') + seeds + unread_sources(),
+    spent = spent_budget(),
+    run = number('run'),
+    roots = number('roots'),
+    arguments_version = number('arguments_version'),
+  }
+end

@@ -1,0 +1,65 @@
+-- A host has one list for each priority band in use; the highest band is served first.
+-- An entry is "ADMITTED[,ATTEMPTS,LAPSES] PAYLOAD". Only workers read the payload.
+local SUSPECT_BAND = 1000003
+local SEED_BAND = 1000001
+local HEAD_START_MS = 86400000
+
+local function read_entry(text)
+  local admitted, attempts, lapses, payload = string.match(text, '^(%d+),?(%d*),?(%d*) (.*)$')
+  return {
+    admitted = tonumber(admitted),
+    attempts = tonumber(attempts) or 0,
+    lapses = tonumber(lapses) or 0,
+    payload = payload,
+  }
+end
+
+local function entry_text(entry)
+  if entry.attempts + entry.lapses == 0 then return entry.admitted .. ' ' .. entry.payload end
+  return entry.admitted .. ',' .. entry.attempts .. ',' .. entry.lapses .. ' ' .. entry.payload
+end
+
+-- `command` is RPUSH for the back of the band and LPUSH for its front.
+local function push(command, host, band, text)
+  if redis.call(command, keys.queue(host, band), text) > 1 then return end
+  redis.call('ZADD', keys.bands(host), band, band)
+  -- A seed or redirect does not wait for a turn behind every other host.
+  redis.call('ZADD', keys.ready, 'LT', band >= SEED_BAND and now - HEAD_START_MS or now, host)
+end
+
+local function best_band(host, with_suspects)
+  local top = with_suspects and SUSPECT_BAND or SUSPECT_BAND - 1
+  local bands = redis.call('ZREVRANGEBYSCORE', keys.bands(host), top, '-inf', 'LIMIT', 0, 1)
+  return tonumber(bands[1])
+end
+
+local function pop(host, band)
+  local queue = keys.queue(host, band)
+  local text = redis.call('LPOP', queue)
+  if redis.call('EXISTS', queue) == 0 then
+    redis.call('ZREM', keys.bands(host), band)
+    if redis.call('EXISTS', keys.bands(host)) == 0 then redis.call('ZREM', keys.ready, host) end
+  end
+  count('queued', -1)
+  return read_entry(text)
+end
+
+local function requeue(command, host, band, entry)
+  push(command, host, band, entry_text(entry))
+  count('queued', 1)
+end
+
+local function try_host_at(host, time) redis.call('ZADD', keys.ready, 'XX', time, host) end
+
+local function bury(host, band, entry, reason)
+  redis.call('RPUSH', keys.dead, cjson.encode({
+    host = host,
+    band = math.min(band, SUSPECT_BAND - 1),
+    payload = entry.payload,
+    attempts = entry.attempts + entry.lapses,
+    reason = reason,
+    at = now,
+  }))
+  count('dead', 1)
+  count('run_dead', 1)
+end

@@ -1,0 +1,59 @@
+-- The ways in which a lease ends. Each does nothing unless the caller still holds the lease.
+local MAX_RETRY_WAIT_MS = 60000
+
+local function holds(token)
+  return in_session and redis.call('HEXISTS', keys.leases(session), token) == 1
+end
+
+local function end_lease(worker, token)
+  local packed = redis.call('HGET', keys.leases(worker), token)
+  if not packed then return nil end
+  local lease = cmsgpack.unpack(packed)
+  redis.call('HDEL', keys.leases(worker), token)
+  if lease.band == SUSPECT_BAND then redis.call('HDEL', keys.suspects, worker) end
+  count('leased', -1)
+  set('settled_at', now)
+  return lease
+end
+
+local function settling(settle)
+  return function(request)
+    local lease = in_session and end_lease(session, request.token)
+    if lease then settle(lease, request) end
+    return lease and true or false
+  end
+end
+
+-- The result is durable.
+-- Arguments: token, outcome, page (it spends page budget), records (it has some), refund.
+ops.ack = settling(function(lease, request)
+  count('done', 1)
+  count('run_done', 1)
+  count('outcome:' .. request.outcome, 1)
+  if request.records then count('recorded', 1) end
+  if request.page then count('pages', 1) end
+  if request.refund and number('max_pages_per_host') > 0
+    and redis.call('HINCRBY', keys.host_pages, lease.host, -1) <= 0 then
+    redis.call('HDEL', keys.host_pages, lease.host)
+  end
+end)
+
+-- The entry only stood for others, which have now been admitted.
+ops.dissolve = settling(function() count('admitted', -1) end)
+
+-- Return the entry with no attempt spent. Arguments: token, front.
+ops.give_back = settling(function(lease, request)
+  requeue(request.front and 'LPUSH' or 'RPUSH', lease.host, lease.band, lease.entry)
+end)
+
+-- Spend an attempt. Arguments: token, reason, and backoff unless it was the last one.
+ops.fail = settling(function(lease, request)
+  local entry = lease.entry
+  entry.attempts = entry.attempts + 1
+  if not request.backoff then return bury(lease.host, lease.band, entry, request.reason) end
+  local wait = math.min(request.backoff * 2 ^ (entry.attempts - 1), MAX_RETRY_WAIT_MS)
+  local waiting = cjson.encode({request.token, lease.host, lease.band, entry_text(entry)})
+  redis.call('ZADD', keys.retries, now + wait, waiting)
+  count('queued', 1)
+  count('retried', 1)
+end)

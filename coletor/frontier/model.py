@@ -1,0 +1,112 @@
+"""What passes between a worker and the frontier's scripts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import orjson
+
+FORMAT_VERSION = "1"
+
+# Links use the bands up to MAX_LINK_BAND either side of 0. queues.lua knows the higher ones.
+MAX_LINK_BAND = 1_000_000
+SEED_BAND = MAX_LINK_BAND + 1
+REDIRECT_BAND = MAX_LINK_BAND + 2
+
+# host, band, payload, fingerprint to mark as seen or "", fingerprint that must be new or "",
+# scope keys of which one must be a root, and whether it spends its host's page budget.
+# Fingerprints are decimal text, because a Lua number cannot hold 64 bits.
+Candidate = tuple[str, int, str, str, str, Sequence[str], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One request in the frontier. A plain link has no details."""
+
+    url: str
+    depth: int = 0
+    parent: str = ""
+    zone: int = 0
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+    def payload(self, host: str) -> str:
+        """The stored form. It leaves out the host, which the queue's name already holds."""
+        before, _, after = self.url.partition(host)
+        text = f"{self.depth} {self.parent} {self.zone} {before} {after}"
+        return f"{text} {orjson.dumps(self.details).decode()}" if self.details else text
+
+    @classmethod
+    def from_payload(cls, payload: str, host: str) -> Self:
+        depth, parent, zone, before, after, *details = payload.split(" ", 5)
+        url = before + host + after if after else before
+        return cls(url, int(depth), parent, int(zone), orjson.loads(details[0]) if details else {})
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """Leave to send one request to a host."""
+
+    token: str
+    host: str
+    group: str | None
+    delay_ms: int
+    concurrency: int
+
+    @classmethod
+    def from_reply(cls, reply: Mapping[str, Any]) -> Self:
+        return cls(
+            reply["token"], reply["host"], reply.get("group"), reply["delay"], reply["concurrency"]
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    gate_pass: Pass
+    entry: Entry
+    admitted_at_ms: int
+    attempts_spent: int
+
+    @property
+    def token(self) -> str:
+        return self.gate_pass.token
+
+    @classmethod
+    def from_reply(cls, reply: Mapping[str, Any]) -> Self:
+        gate_pass, stored = Pass.from_reply(reply["pass"]), reply["entry"]
+        entry = Entry.from_payload(stored["payload"], gate_pass.host)
+        return cls(gate_pass, entry, stored["admitted"], stored["attempts"])
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    delay_ms: int
+    concurrency: int
+
+
+@dataclass(frozen=True, slots=True)
+class Politeness:
+    default: Slot
+    slots: Mapping[str, Slot] = field(default_factory=dict)
+    backoff_ms: int = 1000
+    patience_ms: int = 900_000
+
+    def for_resting(self) -> dict[str, Any]:
+        return {"backoff": self.backoff_ms, "patience": self.patience_ms}
+
+    def for_leasing(self) -> dict[str, Any]:
+        def terms(slot: Slot) -> dict[str, int]:
+            return {"delay": slot.delay_ms, "concurrency": slot.concurrency}
+
+        slots = {host: terms(slot) for host, slot in self.slots.items()}
+        return {**terms(self.default), "slots": slots, "patience": self.patience_ms}
+
+
+def admission(
+    candidates: Sequence[Candidate] = (),
+    *,
+    roots: Sequence[str] = (),
+    bad_seeds: Sequence[tuple[str, str]] = (),
+    **conditions: Any,
+) -> dict[str, Any]:
+    """The arguments of the `admit` operation."""
+    return {"candidates": candidates, "roots": roots, "bad_seeds": bad_seeds, **conditions}
