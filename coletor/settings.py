@@ -1,0 +1,11 @@
+"""The Scrapy project that holds coletor's own spiders."""
+
+BOT_NAME = "coletor"
+SPIDER_MODULES = ["coletor.spiders"]
+COMMANDS_MODULE = "coletor.worker.commands"
+ADDONS = {"coletor.worker.addon.Addon": 0}
+
+ASYNCIO_EVENT_LOOP = "uvloop.Loop"
+LOG_LEVEL = "INFO"
+STATS_DUMP = False
+FEED_EXPORT_ENCODING = "utf-8"

@@ -1,0 +1,47 @@
+"""The arguments that every crawling spider takes. An empty value means the default."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from coletor import quantities
+from coletor.urls.scope import SCOPES
+
+SAVED_NAMES = ("scope", "allow", "deny", "max_pages", "max_pages_per_host", "max_depth", "max_time")
+
+
+@dataclass(frozen=True, slots=True)
+class Arguments:
+    scope: str
+    allow: re.Pattern[str] | None
+    deny: re.Pattern[str] | None
+    max_depth: int | None
+    # The budgets that the frontier enforces, in its units. 0 is no limit.
+    budgets: Mapping[str, int]
+
+    @classmethod
+    def parse(cls, given: Mapping[str, str], default_scope: str) -> Self:
+        def whole(name: str) -> int:
+            return quantities.whole_number(name, given.get(name) or 0)
+
+        max_seconds = quantities.duration_seconds("max_time", given.get("max_time") or 0)
+        return cls(
+            scope=quantities.choice("scope", given.get("scope") or default_scope, SCOPES),
+            allow=_pattern("allow", given),
+            deny=_pattern("deny", given),
+            max_depth=whole("max_depth") if given.get("max_depth") else None,
+            budgets={
+                "max_pages": whole("max_pages"),
+                "max_pages_per_host": whole("max_pages_per_host"),
+                "max_time": round(max_seconds * 1000),
+            },
+        )
+
+
+def _pattern(name: str, given: Mapping[str, str]) -> re.Pattern[str] | None:
+    try:
+        return re.compile(given[name]) if given.get(name) else None
+    except re.error as error:
+        expected = f"a regular expression ({error.msg})"
+        raise quantities.wrong_value(name, given[name], expected) from None

@@ -1,0 +1,93 @@
+"""One try at one leased entry, from its lease to its ack."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from coletor.frontier.model import Entry, Lease
+from coletor.store.model import Capture, Record, Visit
+from coletor.urls.normalize import without_password
+from coletor.urls.zones import Zone
+from coletor.worker.download.turn import Turn
+
+
+@dataclass(slots=True, eq=False)
+class Attempt:
+    lease: Lease
+    entry_id: str
+    turn: Turn
+    max_attempts: int
+    # What the download gave. `zone` is that of the address that answered.
+    capture: Capture | None = None
+    status: int = 0
+    zone: Zone = Zone.PUBLIC
+    # What the callback and the pipelines gave.
+    records: list[Record] = field(default_factory=list)
+    files: dict[str, bytes | Path] = field(default_factory=dict)
+    keep_body: bool = True
+    # How it ends. A postponement beats a failure, and a failure beats an outcome.
+    postponed: bool = False
+    keeps_place: bool = True
+    failure: str | None = None
+    final: bool = False
+    outcome: str | None = None
+    detail: str = ""
+
+    @property
+    def entry(self) -> Entry:
+        return self.lease.entry
+
+    @property
+    def record_id(self) -> str:
+        return f"{self.entry_id}-0"
+
+    @property
+    def is_last(self) -> bool:
+        return self.final or self.lease.attempts_spent + 1 >= self.max_attempts
+
+    @property
+    def is_page(self) -> bool:
+        return 200 <= self.status < 300 and self.outcome != "redirected"
+
+    def postpone(self, *, keep_place: bool = True) -> None:
+        """Return the entry to its queue, with no attempt spent."""
+        self.postponed, self.keeps_place = True, keep_place
+
+    def fail(self, reason: str, *, final: bool = False) -> None:
+        self.failure = self.failure or reason
+        self.final = self.final or final
+
+    def end_as(self, outcome: str, detail: str = "") -> None:
+        """Name an outcome for the crawl's log. It stands unless there are records."""
+        self.outcome, self.detail = outcome, detail
+
+    def child(self, url: str, details: Mapping[str, Any]) -> Entry:
+        return Entry(url, self.entry.depth + 1, self.record_id, self.zone.value, details)
+
+    def visit(self) -> Visit:
+        outcome, detail = self._outcome()
+        return Visit(
+            entry_id=self.entry_id,
+            attempt=int(self.lease.token),
+            url=without_password(self.entry.url),
+            outcome=outcome,
+            detail=without_password(detail),
+            records=self.records,
+            capture=self.capture,
+            files=self.files,
+            keep_body=self.keep_body and bool(self.records),
+        )
+
+    def _outcome(self) -> tuple[str, str]:
+        if self.records:
+            return "stored", ""
+        if self.outcome:
+            return self.outcome, self.detail
+        if self.is_page:
+            return "no_record", ""
+        return "gone" if self.status in (404, 410) else "refused", f"HTTP {self.status}"
+
+
+processing: ContextVar[Attempt | None] = ContextVar("attempt")

@@ -1,0 +1,199 @@
+"""Scrapy's downloader, with the cluster's gates in place of per-process slots."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Headers, Response
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from coletor.store.model import Capture
+from coletor.urls.normalize import host_of
+from coletor.urls.zones import Zone
+from coletor.worker import redirects
+from coletor.worker.attempt import Attempt
+from coletor.worker.download import errors
+from coletor.worker.download.groups import group_of
+from coletor.worker.download.http import too_large
+from coletor.worker.download.robots import Robots
+from coletor.worker.download.signals import status_text
+from coletor.worker.download.transfer import Transfer, current
+from coletor.worker.download.turn import Turn
+from coletor.worker.reasons import reason_for
+from coletor.worker.requests import entry_for
+from coletor.worker.scrapy_private import SlotlessDownloader
+from coletor.worker.worker import Worker
+
+_OUTCOMES: dict[type, str] = {errors.Forbidden: "forbidden", errors.Blocked: "blocked"}
+_TRAPS: dict[type, str] = {
+    errors.BodyTooLarge: "body_too_large",
+    errors.BodyTooSlow: "body_too_slow",
+}
+
+
+class Downloader(SlotlessDownloader):
+    def __init__(self, crawler: Crawler) -> None:
+        self._worker = Worker.of(crawler)
+        super().__init__(crawler)
+        self.robots = Robots(self._worker.turns, self._send)
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+        fetched = super().fetch(request)
+        if attempt := self._worker.attempt_of(request):
+            fetched.addBoth(self._conclude, request, attempt)
+        return fetched
+
+    async def transfer(self, request: Request) -> Response | Request:
+        self._signal(signals.request_reached_downloader, request)
+        try:
+            if attempt := self._worker.attempt_of(request):
+                return await self._transfer_leased(request, attempt)
+            return await self._transfer_unleased(request)
+        finally:
+            self._signal(signals.request_left_downloader, request)
+
+    async def _transfer_leased(self, request: Request, attempt: Attempt) -> Response | Request:
+        entry = attempt.entry
+        # The filters may have changed since the entry was queued.
+        if not entry.details.get("seed") and (reason := self._worker.admission.filtered(entry.url)):
+            raise IgnoreRequest(f"refused by the crawl's {reason} argument")
+        transfer = Transfer(attempt.turn, Zone(entry.zone))
+        try:
+            response = await self._in_turn(request, transfer)
+        except errors.Postponed as postponed:
+            attempt.postpone(keep_place=postponed.keep_place)
+            return request
+        attempt.zone, attempt.capture = transfer.zone, _capture(request, response, transfer)
+        return response
+
+    async def _transfer_unleased(self, request: Request) -> Response:
+        """A request that skipped the scheduler waits here for a turn of its own."""
+        parent = self._worker.current_attempt()
+        limit = parent.zone if parent else Zone.LOOPBACK
+        while not self._worker.turns.closed:
+            with suppress(errors.Postponed):
+                turn = await self._worker.turns.wait_for(host_of(request.url))
+                return await self._in_turn(request, Transfer(turn, limit))
+        if parent:
+            parent.postpone()
+        raise IgnoreRequest("the worker is stopping")
+
+    async def _in_turn(self, request: Request, transfer: Transfer) -> Response:
+        turn = transfer.turn
+        try:
+            async with turn.revocable():
+                await self._join_group(request.url, turn)
+                if self._worker.options.obey_robots and not request.meta.get("dont_obey_robotstxt"):
+                    await self.robots.clear(request, turn, transfer.limit)
+                response = await self._send(request, transfer)
+        finally:
+            turn.release()
+        self._signal(signals.response_downloaded, request, response=response)
+        return response
+
+    async def _join_group(self, url: str, turn: Turn) -> None:
+        kind = self._worker.options.gate
+        if kind != "host" and not turn.gate_pass.group and (group := await group_of(url, kind)):
+            turn.release(join_group=group)
+            raise errors.Postponed
+
+    async def _send(self, request: Request, transfer: Transfer) -> Response:
+        turn = transfer.turn
+        turn.note_sending()
+        restore = current.set(transfer)
+        try:
+            response = await self.handlers.download_request_async(request)
+        except Exception as error:
+            turn.note_error(error)
+            raise
+        finally:
+            current.reset(restore)
+        turn.note_answer(response.status, response.headers)
+        return response
+
+    def _conclude(self, result: Any, request: Request, attempt: Attempt) -> Any:
+        """See what came out of the downloader middlewares."""
+        attempt.turn.release()
+        self._worker.slot_freed()
+        if isinstance(result, Failure):
+            assert result.value
+            return self._conclude_error(result, result.value, request, attempt)
+        if isinstance(result, Response):
+            result.request = request
+            self._conclude_response(result, request, attempt)
+        elif result is not request:
+            self._conclude_replacement(result, attempt)
+            return request
+        return result
+
+    def _conclude_response(self, response: Response, request: Request, attempt: Attempt) -> None:
+        attempt.status = response.status
+        # A middleware, such as the HTTP cache, may have answered in the server's place.
+        capture = attempt.capture or _capture(
+            request, response, Transfer(attempt.turn, Zone.PUBLIC)
+        )
+        capture.sha256, capture.size = hashlib.sha256(response.body).hexdigest(), len(response.body)
+        attempt.capture = capture
+        if response.status >= 500 and not request.meta.get("dont_retry"):
+            attempt.fail(status_text(response.status), final=True)
+        details = attempt.entry.details
+        if attempt.is_page and details.get("seed") and "chain" in details:
+            self._worker.admission.extend_scope(attempt.entry.url)
+
+    def _conclude_replacement(self, replacement: Request, attempt: Attempt) -> None:
+        """A middleware wants another request made instead, as the meta refresh one does."""
+        assert self.crawler.spider
+        try:
+            entry = entry_for(replacement, self.crawler.spider)
+        except ValueError as error:
+            attempt.fail(f"cannot queue {replacement.url}: {error}", final=True)
+        else:
+            target = replace(attempt.entry, url=entry.url, details=entry.details)
+            redirects.hop(self._worker, attempt, target, self.settings.getint("REDIRECT_MAX_TIMES"))
+
+    def _conclude_error(
+        self, failure: Failure, error: BaseException, request: Request, attempt: Attempt
+    ) -> Failure | Request:
+        if isinstance(error, IgnoreRequest) and "DOWNLOAD_MAXSIZE" in str(error):
+            limit = request.meta.get("download_maxsize", self.settings.getint("DOWNLOAD_MAXSIZE"))
+            error = errors.BodyTooLarge(f"{too_large(limit)} once it is decompressed")
+        if isinstance(error, IgnoreRequest):
+            attempt.end_as(_OUTCOMES.get(type(error), "ignored"), str(error))
+            return failure
+        final = isinstance(error, errors.Hopeless | errors.BodyTooLarge)
+        attempt.fail(reason_for(error), final=final)
+        if trap := _TRAPS.get(type(error)):
+            self._worker.admission.count_refused(trap)
+        # The dead letter has the reason; without an errback Scrapy would add a traceback.
+        return failure if attempt.is_last and request.errback else request
+
+    def _signal(self, signal: object, request: Request, **details: Any) -> None:
+        self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **details)
+
+
+def _capture(request: Request, response: Response, transfer: Transfer) -> Capture:
+    return Capture(
+        url=request.url,
+        method=request.method,
+        request_headers=transfer.request_headers or _pairs(request.headers),
+        request_body=request.body,
+        status=response.status,
+        reason=transfer.reason,
+        protocol=response.protocol or "HTTP/1.1",
+        response_headers=transfer.response_headers or _pairs(response.headers),
+        body=response.body,
+        address=transfer.address,
+        fetched_at=datetime.now(UTC),
+        sha256=None,
+        size=len(response.body),
+    )
+
+
+def _pairs(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name, value) for name, values in headers.items() for value in values]

@@ -1,0 +1,56 @@
+"""Why a download failed. Each is also the Scrapy error that errbacks and retries expect."""
+
+from scrapy import exceptions
+
+from coletor.worker.reasons import Explained
+
+
+class Unreachable(Explained):
+    """No connection was made, and a mistyped name or port would explain it."""
+
+
+class NoSuchName(Unreachable, exceptions.CannotResolveHostError):
+    pass
+
+
+class NoConnection(Unreachable, exceptions.DownloadConnectionRefusedError):
+    pass
+
+
+class NoAnswer(Explained, exceptions.DownloadTimeoutError):
+    pass
+
+
+class BodyTooSlow(Explained, exceptions.DownloadTimeoutError):
+    pass
+
+
+class BodyTooLarge(Explained, exceptions.DownloadCancelledError):
+    pass
+
+
+class BodyCutOff(Explained, exceptions.ResponseDataLossError):
+    pass
+
+
+class Broken(Explained, exceptions.DownloadFailedError):
+    pass
+
+
+class Hopeless(Explained):
+    """Trying again would give the same result."""
+
+
+class Blocked(Explained, exceptions.IgnoreRequest):
+    """The address is more private than the request may reach."""
+
+
+class Forbidden(Explained, exceptions.IgnoreRequest):
+    """robots.txt forbids the URL."""
+
+
+class Postponed(Exception):
+    """The request cannot go now. It is no fault of the entry, and spends no attempt."""
+
+    def __init__(self, *, keep_place: bool = True) -> None:
+        self.keep_place = keep_place

@@ -1,0 +1,75 @@
+"""Keep a request from addresses that are more private than the page that led to it."""
+
+import socket
+from collections.abc import Callable
+from functools import lru_cache
+from ipaddress import ip_address
+from typing import Any
+
+import aiohttp
+from aiohttp.connector import Connection
+
+from coletor.urls.zones import Zone, zone_of
+from coletor.worker.download.errors import Blocked
+from coletor.worker.download.transfer import Transfer, current
+
+OpenSocket = Callable[[int, int, int], socket.socket]
+
+_zone_of = lru_cache(4096)(zone_of)
+
+
+@lru_cache(4096)
+def zone_of_name(name: str) -> Zone:
+    """What a host's name shows without a look-up, which is all there is to see behind a proxy."""
+    if name.rstrip(".").rpartition(".")[2] == "localhost":
+        return Zone.LOOPBACK
+    try:
+        return zone_of(str(ip_address(name)))
+    except ValueError:
+        return Zone.PUBLIC
+
+
+def blocked(address: str, zone: Zone, transfer: Transfer) -> Blocked:
+    transfer.turn.note_unsent()
+    if zone is Zone.FORBIDDEN:
+        return Blocked(f"{address} is a link-local, metadata or multicast address")
+    return Blocked(
+        f"{address} is a {zone.name.lower()} address, and the page that led to it is"
+        f" {transfer.limit.name.lower()}"
+    )
+
+
+class GuardedConnector(aiohttp.TCPConnector):
+    """Judges the address of each socket before it connects, and of each pooled connection."""
+
+    def __init__(self, *, open_socket: OpenSocket = socket.socket, **options: Any) -> None:
+        super().__init__(socket_factory=self._allowed_socket, **options)
+        self._open_socket = open_socket
+
+    async def connect(self, *arguments: Any, **options: Any) -> Connection:
+        transfer = current.get()
+        try:
+            connection = await super().connect(*arguments, **options)
+        except aiohttp.ClientConnectorError:
+            if address := transfer.refused_address:
+                raise blocked(address, _zone_of(address), transfer) from None
+            raise
+        try:
+            peer = connection.transport and connection.transport.get_extra_info("peername")
+            if peer and not transfer.proxied:
+                transfer.address, transfer.zone = peer[0], _zone_of(peer[0])
+                if transfer.zone > transfer.limit:
+                    raise blocked(peer[0], transfer.zone, transfer)
+            transfer.turn.check()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _allowed_socket(self, address_info: aiohttp.AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, (address, *_) = address_info
+        transfer = current.get()
+        if not transfer.proxied and _zone_of(str(address)) > transfer.limit:
+            transfer.refused_address = str(address)
+            raise PermissionError(f"{address} is out of bounds")
+        return self._open_socket(family, kind, protocol)

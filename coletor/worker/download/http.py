@@ -1,0 +1,229 @@
+"""The download handler for http and https, on aiohttp.
+
+Unlike Scrapy's own it never sends a request twice, checks the lease and the address between
+connecting and sending, and can be slowed to a bandwidth cap.
+"""
+
+import asyncio
+import os
+import socket
+import time
+from ipaddress import ip_address
+from typing import Any
+
+import aiohttp
+from scrapy import Request, signals
+from scrapy.core.downloader.handlers.base import BaseDownloadHandler
+from scrapy.crawler import Crawler
+from scrapy.exceptions import StopDownload
+from scrapy.http import Headers, Response
+from yarl import URL
+
+from coletor.urls.normalize import name_of
+from coletor.worker import scrapy_private
+from coletor.worker.download import errors
+from coletor.worker.download.bandwidth import Bandwidth
+from coletor.worker.download.guard import GuardedConnector, blocked, zone_of_name
+from coletor.worker.download.transfer import Transfer, current
+from coletor.worker.worker import Worker
+
+# Under Apache's five seconds: a connection that the server has just closed costs an attempt.
+_KEEP_ALIVE_SECONDS = 4
+_CONNECT_SECONDS = 30
+_DNS_SECONDS = 300
+_MAX_HEADER_BYTES = 64 * 1024
+_MAX_HEADERS = 512
+
+
+class HttpHandler(BaseDownloadHandler):
+    lazy = True
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        settings, worker = crawler.settings, Worker.of(crawler)
+        self._max_bytes = settings.getint("DOWNLOAD_MAXSIZE")
+        self._timeout_seconds = settings.getfloat("DOWNLOAD_TIMEOUT")
+        self._fail_on_dataloss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
+        rate, bind = worker.options.bytes_per_second, settings["DOWNLOAD_BIND_ADDRESS"]
+        self._bandwidth = Bandwidth(worker.channel, rate) if rate else None
+        self._session = aiohttp.ClientSession(
+            connector=GuardedConnector(
+                open_socket=self._bandwidth.open_socket if self._bandwidth else socket.socket,
+                resolver=aiohttp.ThreadedResolver(),
+                ssl=scrapy_private.make_ssl_context(settings),
+                local_addr=(bind, 0) if isinstance(bind, str) else bind,
+                limit=0,
+                keepalive_timeout=_KEEP_ALIVE_SECONDS,
+                ttl_dns_cache=_DNS_SECONDS,
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+            read_bufsize=self._bandwidth.buffer_bytes if self._bandwidth else 2**18,
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
+        )
+        # A second send would skip the gate. aiohttp has no public switch for it.
+        self._session._retry_connection = False
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def download_request(self, request: Request) -> Response:
+        transfer, name = current.get(), name_of(request.url)
+        transfer.zone = zone_of_name(name)
+        if transfer.zone > transfer.limit:
+            raise blocked(name, transfer.zone, transfer)
+        seconds = float(request.meta.get("download_timeout", self._timeout_seconds))
+        started, answer = time.monotonic(), None
+        try:
+            async with asyncio.timeout(seconds or None) as deadline:
+                async with self._send(request, transfer) as answer:
+                    request.meta["download_latency"] = time.monotonic() - started
+                    return await self._receive(request, answer, transfer, deadline)
+        except aiohttp.ConnectionTimeoutError:
+            raise errors.NoAnswer(f"no connection within {_CONNECT_SECONDS} s") from None
+        except TimeoutError:
+            limit = f"within {seconds:g} s (DOWNLOAD_TIMEOUT)"
+            if answer is None:
+                raise errors.NoAnswer(f"timed out: no answer {limit}") from None
+            raise errors.BodyTooSlow(f"timed out: the body did not end {limit}") from None
+        except aiohttp.ClientError as error:
+            raise _explained(error, transfer) from None
+
+    def _send(self, request: Request, transfer: Transfer) -> Any:
+        headers = [
+            (name.decode("latin-1"), value.decode("utf-8", "replace"))
+            for name, values in request.headers.items()
+            if name != b"Proxy-Authorization"
+            for value in values
+        ]
+        proxy, proxy_headers = request.meta.get("proxy") or None, None
+        if proxy:
+            transfer.proxied, proxy = True, proxy if "://" in proxy else f"http://{proxy}"
+            if credentials := request.headers.get(b"Proxy-Authorization"):
+                # Inside a tunnel the header would reach the site.
+                proxy_headers = [("Proxy-Authorization", credentials.decode("latin-1"))]
+                if request.url.startswith("http:"):
+                    headers += proxy_headers
+        return self._session.request(
+            request.method,
+            URL(request.url, encoded=True),
+            data=request.body or None,
+            headers=headers,
+            allow_redirects=False,
+            proxy=proxy,
+            proxy_headers=proxy_headers,
+        )
+
+    async def _receive(
+        self,
+        request: Request,
+        answer: aiohttp.ClientResponse,
+        transfer: Transfer,
+        deadline: asyncio.Timeout,
+    ) -> Response:
+        headers = Headers()
+        for name, value in answer.raw_headers:
+            headers.appendlist(name, value)
+        transfer.reason, transfer.response_headers = answer.reason or "", list(answer.raw_headers)
+        transfer.request_headers = [
+            (name.encode(), value.encode()) for name, value in answer.request_info.headers.items()
+        ]
+        body_follows = not answer.content.is_eof() and transfer.keep_bytes is None
+        transfer.turn.note_answer(answer.status, headers, body_follows=body_follows)
+
+        chunks: list[bytes] = []
+        flags, stop = [], None
+        try:
+            stop = await self._read_body(request, answer, headers, chunks, deadline)
+        except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
+            if request.meta.get("download_fail_on_dataloss", self._fail_on_dataloss):
+                received = sum(map(len, chunks))
+                raise errors.BodyCutOff(f"the body was cut off after {received:,} bytes") from None
+            flags.append("dataloss")
+        version = answer.version or aiohttp.HttpVersion11
+        arguments: dict[str, Any] = {
+            "url": request.url,
+            "status": answer.status,
+            "headers": headers,
+            "body": b"".join(chunks),
+            "flags": flags,
+            "ip_address": ip_address(transfer.address) if transfer.address else None,
+            "protocol": f"HTTP/{version.major}.{version.minor}",
+        }
+        if stop is None and headers.get(b"Content-Encoding", b"identity") != b"identity":
+            # The class is chosen after decompression. A text class would guess a charset first.
+            return Response(**arguments)
+        return scrapy_private.make_response(**arguments, stop_download=stop)
+
+    async def _read_body(
+        self,
+        request: Request,
+        answer: aiohttp.ClientResponse,
+        headers: Headers,
+        chunks: list[bytes],
+        deadline: asyncio.Timeout,
+    ) -> StopDownload | None:
+        keep_bytes, expected = current.get().keep_bytes, answer.content_length
+        max_bytes = 0 if keep_bytes else request.meta.get("download_maxsize", self._max_bytes)
+        if request.method != "HEAD" and 0 < max_bytes < (expected or 0):
+            raise errors.BodyTooLarge(too_large(max_bytes))
+        stop = self._stop_asked(
+            signals.headers_received, request, headers=headers, body_length=expected
+        )
+        received = 0
+        while not stop and (chunk := await answer.content.readany()):
+            chunks.append(chunk)
+            received += len(chunk)
+            if 0 < max_bytes < received:
+                raise errors.BodyTooLarge(too_large(max_bytes))
+            if self._bandwidth:
+                await _outside_deadline(self._bandwidth.spend(len(chunk)), deadline)
+            if keep_bytes and received >= keep_bytes:
+                break
+            stop = self._stop_asked(signals.bytes_received, request, data=chunk)
+        return stop
+
+    def _stop_asked(self, signal: object, request: Request, **details: Any) -> StopDownload | None:
+        return scrapy_private.check_stop_download(signal, self.crawler, request, **details)
+
+
+def too_large(max_bytes: int) -> str:
+    return f"the body is larger than DOWNLOAD_MAXSIZE ({max_bytes:,} bytes)"
+
+
+async def _outside_deadline(wait: Any, deadline: asyncio.Timeout) -> None:
+    """Time spent under the cap is not the server's."""
+    loop, ends_at = asyncio.get_running_loop(), deadline.when()
+    paused_at = loop.time()
+    deadline.reschedule(None)
+    await wait
+    if ends_at is not None:
+        deadline.reschedule(ends_at + loop.time() - paused_at)
+
+
+def _explained(error: aiohttp.ClientError, transfer: Transfer) -> Exception:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
+        return errors.Hopeless(
+            f"the certificate of {error.host} is not valid ({cause});"
+            " DOWNLOAD_VERIFY_CERTIFICATES=False fetches it anyway"
+        )
+    if isinstance(error, aiohttp.ClientConnectorError):
+        place = f"{'the proxy ' if transfer.proxied else ''}{error.host}"
+        if isinstance(error, aiohttp.ClientConnectorDNSError):
+            return errors.NoSuchName(f"cannot resolve {place}: no such name")
+        if isinstance(error, aiohttp.ClientSSLError):
+            return errors.NoConnection(f"the TLS handshake with {place} failed: {error.strerror}")
+        cause = os.strerror(error.errno).lower() if error.errno else error.os_error
+        return errors.NoConnection(f"cannot connect to {place}:{error.port}: {cause}")
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return errors.Broken(f"the proxy answered HTTP {error.status}")
+    if isinstance(error, aiohttp.ClientResponseError):
+        return errors.Broken(f"the answer is not valid HTTP: {' '.join(error.message.split())}")
+    if isinstance(error, aiohttp.InvalidURL):
+        return errors.Hopeless("the URL, or the proxy's, cannot be requested")
+    return errors.Broken(f"the connection was lost: {error}")

@@ -1,0 +1,28 @@
+"""What the downloader and the HTTP handler tell each other about the download in progress."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from coletor.store.model import Headers
+from coletor.urls.zones import Zone
+from coletor.worker.download.turn import Turn
+
+
+@dataclass(slots=True)
+class Transfer:
+    turn: Turn
+    # The most private zone that the request may reach.
+    limit: Zone
+    # Keep only this many bytes of the body, and call it whole.
+    keep_bytes: int | None = None
+    # Filled in by the handler.
+    proxied: bool = False
+    address: str | None = None
+    refused_address: str | None = None
+    zone: Zone = Zone.PUBLIC
+    reason: str = ""
+    request_headers: Headers = field(default_factory=list)
+    response_headers: Headers = field(default_factory=list)
+
+
+current: ContextVar[Transfer] = ContextVar("transfer")

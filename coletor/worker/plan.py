@@ -1,0 +1,62 @@
+"""What a spider was asked to do, checked before anything is started."""
+
+import hashlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from coletor.config import unknown_name
+from coletor.errors import UsageError
+from coletor.seeds.sources import SeedSource, open_source, split_seeds_argument
+from coletor.worker.arguments import SAVED_NAMES, Arguments
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    spider: str
+    crawl: str
+    sources: Sequence[SeedSource]
+    given: Mapping[str, str]
+    default_scope: str
+    # Hands the spider its arguments, the saved ones included. Raises UsageError for wrong ones.
+    configure: Callable[[Mapping[str, str]], None]
+
+    @classmethod
+    def from_arguments(
+        cls,
+        spider: str,
+        arguments: Mapping[str, Any],
+        *,
+        own_names: Collection[str],
+        default_scope: str,
+        configure: Callable[[Mapping[str, str]], None],
+    ) -> Self:
+        # scrapyd adds arguments of its own, such as _job.
+        given = {name: value for name, value in arguments.items() if not name.startswith("_")}
+        known = ("crawl", "seeds", *SAVED_NAMES, *own_names)
+        for name in given:
+            if name not in known:
+                raise unknown_name("spider argument", name, known)
+        crawl = str(given.pop("crawl", None) or spider)
+        sources = _sources(given.pop("seeds", None))
+        texts = {name: "" if value is None else str(value) for name, value in given.items()}
+        Arguments.parse(texts, default_scope)
+        return cls(spider, crawl, sources, texts, default_scope, configure)
+
+    def parse(self, arguments: Mapping[str, str]) -> Arguments:
+        self.configure(arguments)
+        return Arguments.parse(arguments, self.default_scope)
+
+    def seeds_version(self, scope: str) -> str:
+        """Seeds are read again when they change, or when the scope needs other roots."""
+        parts = [scope, *(source.version for source in self.sources)]
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24]
+
+
+def _sources(seeds: str | Sequence[str] | None) -> list[SeedSource]:
+    if seeds is None:
+        return []
+    specs = split_seeds_argument(seeds) if isinstance(seeds, str) else list(map(str, seeds))
+    if not specs:
+        raise UsageError("seeds is empty: give a URL or a file, or leave it out to wait for seeds")
+    return [open_source(spec) for spec in specs]

@@ -1,0 +1,17 @@
+"""Put a failure into words, for a dead letter or a log line."""
+
+from coletor.text import printable
+from coletor.urls.normalize import without_password
+
+_MAX_CHARS = 500
+
+
+class Explained(Exception):
+    """An error whose message is a whole reason."""
+
+
+def reason_for(error: BaseException) -> str:
+    text = str(error)
+    if not isinstance(error, Explained):
+        text = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return printable(without_password(text[: 4 * _MAX_CHARS]))[:_MAX_CHARS]

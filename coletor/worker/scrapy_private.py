@@ -1,0 +1,85 @@
+"""All that coletor uses of Scrapy's private API. Scrapy's minor version is pinned for this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from http.cookiejar import Cookie
+
+from scrapy import Request, signals
+from scrapy.core.downloader import Downloader
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares import cookies, redirect
+from scrapy.http import Response
+from scrapy.http.cookies import CookieJar
+from scrapy.utils._download_handlers import check_stop_download, make_response
+from scrapy.utils.ssl import _make_ssl_context as make_ssl_context
+from tldextract import TLDExtract
+from twisted.python.failure import Failure
+
+__all__ = ["check_stop_download", "make_response", "make_ssl_context"]
+
+
+def wake_engine(crawler: Crawler) -> None:
+    """An idle engine would ask its scheduler again only after five seconds."""
+    if slot := crawler.engine._slot:
+        slot.nextcall.schedule()
+
+
+def is_closing(crawler: Crawler) -> bool:
+    slot = crawler.engine._slot
+    return slot is None or slot.closing is not None
+
+
+def after_each_request(crawler: Crawler, callback: Callable[[Request], None]) -> None:
+    """No signal says that a callback and all its items are through; this comes last always."""
+    slot = crawler.engine._slot
+    assert slot
+    remove_request = slot.remove_request
+
+    def settle_and_remove(request: Request) -> None:
+        try:
+            callback(request)
+        finally:
+            remove_request(request)
+
+    slot.remove_request = settle_and_remove  # type: ignore[method-assign]
+
+
+def before_each_callback(crawler: Crawler, callback: Callable[[Request], None]) -> None:
+    """`callback` runs in the task that then runs the spider's callback and the pipelines."""
+    scraper = crawler.engine.scraper
+    scrape = scraper._scrape
+
+    async def note_and_scrape(result: Response | Failure, request: Request) -> None:
+        callback(request)
+        await scrape(result, request)
+
+    scraper._scrape = note_and_scrape  # type: ignore[method-assign]
+
+
+class SlotlessDownloader(Downloader, ABC):
+    """A downloader without Scrapy's per-process delays and per-host queues."""
+
+    @abstractmethod
+    async def transfer(self, request: Request) -> Response | Request:
+        """Runs between the middlewares' process_request and process_response."""
+
+    async def _enqueue_request(self, request: Request) -> Response | Request:  # type: ignore[override]
+        return await self.transfer(request)
+
+
+def use_bundled_public_suffixes() -> None:
+    """Scrapy's cookie middleware would download the list."""
+    cookies._split_domain = TLDExtract(
+        suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True
+    )
+
+
+def accept_cookies(
+    middleware: cookies.CookiesMiddleware, found: Iterable[Cookie], jar: CookieJar, source: Request
+) -> None:
+    middleware._process_cookies(found, jar=jar, request=source)
+
+
+def skip_referer_check(middleware: redirect.RedirectMiddleware) -> None:
+    """It would warn that the referer middleware is off."""
+    middleware.crawler.signals.disconnect(middleware._engine_started, signals.engine_started)

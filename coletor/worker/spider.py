@@ -1,0 +1,142 @@
+"""The base class of spiders that hand their links to the frontier as plain strings."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from typing import Any, ClassVar
+
+import scrapy
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+
+from coletor.extract.html import Page, is_html, read_page
+from coletor.urls.normalize import without_password
+from coletor.worker.admission import EACH_RUN
+from coletor.worker.attempt import Attempt
+from coletor.worker.plan import Plan
+from coletor.worker.requests import method_name, plain
+from coletor.worker.worker import Worker
+
+_SETTINGS = {
+    # The frontier keeps the depth, `read` finds meta refreshes, and the rest only costs time.
+    "METAREFRESH_ENABLED": False,
+    "REFERER_ENABLED": False,
+    "DOWNLOADER_STATS": False,
+    "WARN_ON_GENERATOR_RETURN_VALUE": False,
+    "LOGSTATS_INTERVAL": 0,
+    # A crawler has no language of its own: a site should answer in its default one.
+    "DEFAULT_REQUEST_HEADERS": {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"},
+}
+_UNUSED_MIDDLEWARES = (
+    "depth.DepthMiddleware",
+    "metacopy.MetaCopyDetectionMiddleware",
+    "start.StartSpiderMiddleware",
+    "urllength.UrlLengthMiddleware",
+)
+
+
+class Spider(scrapy.Spider):
+    default_scope: ClassVar[str] = "any"
+    # The names of this spider's own arguments. They are saved with the crawl.
+    own_arguments: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, name: str | None = None, **arguments: Any) -> None:
+        # scrapyd's own arguments, such as _job, become attributes as they do in Scrapy.
+        super().__init__(name, **{key: arguments[key] for key in arguments if key[:1] == "_"})
+        self.plan = Plan.from_arguments(
+            self.name,
+            arguments,
+            own_names=self.own_arguments,
+            default_scope=self.default_scope,
+            configure=self.configure,
+        )
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        settings.setdict(_SETTINGS, "addon")
+        for name in _UNUSED_MIDDLEWARES:
+            settings["SPIDER_MIDDLEWARES_BASE"].set(f"scrapy.spidermiddlewares.{name}", None)
+        super().update_settings(settings)
+
+    def configure(self, arguments: Mapping[str, str]) -> None:
+        """Take the crawl's arguments, at the start and when another worker changes them."""
+
+    async def start(self) -> AsyncIterator[Any]:
+        """Yields nothing: seeds come in through the frontier."""
+        return
+        yield
+
+    def read(self, response: Response, *, anchors: bool = False) -> Page:
+        """The title, links and robots directives of a response. Only HTML has the first two."""
+        worker, content_type = Worker.of(self.crawler), _header(response, b"Content-Type")
+        page = read_page(
+            response.body if is_html(response.body, content_type) else b"",
+            response.url,
+            content_type,
+            robots_header="\n".join(
+                value.decode("latin-1") for value in response.headers.getlist(b"X-Robots-Tag")
+            ),
+            agent=worker.options.robots_agent,
+            obey_nofollow=worker.options.obey_nofollow,
+            anchors=anchors,
+        )
+        worker.admission.count_refused("nofollow", page.nofollow_links)
+        worker.admission.count_refused("too_many_links", page.links_over_limit)
+        return page
+
+    def follow(
+        self,
+        response: Response,
+        urls: Iterable[str],
+        *,
+        callback: Callable[..., Any] | None = None,
+        cb_kwargs: Mapping[str, Any] | None = None,
+        priority: int | None = None,
+        each_run: bool = False,
+        scoped: bool = True,
+    ) -> None:
+        """Queue the links that are new and in scope, unless the page is one of a URL range.
+
+        A higher `priority` goes first within its host; by default shallow pages do.
+        `each_run` fetches the links again in every run. `scoped=False` lets them leave the scope.
+        """
+        attempt = self._attempt(response)
+        if attempt.entry.details.get("leaf"):
+            return
+        details = {
+            "callback": method_name(self, callback),
+            "cb_kwargs": plain("cb_kwargs", cb_kwargs or {}),
+            "visit": EACH_RUN if each_run else None,
+        }
+        model = attempt.child("", {name: value for name, value in details.items() if value})
+        Worker.of(self.crawler).admission.offer_links(
+            urls, response.url, model, -model.depth if priority is None else priority, scoped=scoped
+        )
+
+    def record(self, response: Response, page: Page | None = None) -> dict[str, Any] | None:
+        """The fields that every fetched record has, or None if `page` asks not to be indexed."""
+        attempt = self._attempt(response)
+        if page and page.noindex and Worker.of(self.crawler).options.obey_noindex:
+            attempt.end_as("noindex", "the page asks not to be indexed (COLETOR_OBEY_NOINDEX)")
+            return None
+        assert attempt.capture
+        return {
+            "id": attempt.record_id,
+            "url": without_password(response.url),
+            "status": response.status,
+            "fetched_at": attempt.capture.fetched_at.isoformat(timespec="milliseconds"),
+            "content_type": _header(response, b"Content-Type") or None,
+            "title": page.title if page else None,
+            "sha256": attempt.capture.sha256,
+            "size": attempt.capture.size,
+            "depth": attempt.entry.depth,
+            "parent": attempt.entry.parent or None,
+        }
+
+    def _attempt(self, response: Response) -> Attempt:
+        attempt = Worker.of(self.crawler).attempt_of(response.request)
+        if attempt is None:
+            raise ValueError(f"{without_password(response.url)} did not come from the frontier")
+        return attempt
+
+
+def _header(response: Response, name: bytes) -> str:
+    return (response.headers.get(name) or b"").decode("latin-1")

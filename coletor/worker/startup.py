@@ -1,0 +1,153 @@
+"""Create, resume or join a crawl. This blocks, and runs before the engine starts."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from scrapy.settings import BaseSettings
+
+from coletor.config import home_of, server_of
+from coletor.errors import ColetorError, UsageError
+from coletor.frontier.crawl import Crawl, Identity
+from coletor.store.location import Store, open_store
+from coletor.text import printable
+from coletor.urls.identity import DEFAULT_ALIASES, RULES_VERSION
+from coletor.worker.arguments import Arguments
+from coletor.worker.options import Options
+from coletor.worker.plan import Plan
+
+# Workers that start within this time of each other were started together.
+_MAX_BOOT_SECONDS = 30
+# Imports keep the CPU busy, so the CPU time used so far is close to the age of the process.
+_process_starts = [time.monotonic() - time.process_time()]
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    crawl: Crawl
+    crawl_id: str
+    store: Store
+    aliases: frozenset[str]
+    arguments: Arguments
+    seeds_version: str
+    run: int
+    how: str
+    notices: list[str]
+    warnings: list[str]
+
+
+def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Membership:
+    server = server_of(settings)
+    crawl = Crawl(server, plan.crawl)
+    if not server.has_data():
+        plan.parse(plan.given)
+    server.open()
+    saved = crawl.saved()
+    same_spider = saved and saved.spider == plan.spider
+    arguments = plan.parse({**(saved.arguments if saved and same_spider else {}), **plan.given})
+    identity = saved.identity if saved else _new_identity(plan, settings, options)
+    _check_url_rules(identity, options)
+    store = _shared_store(plan.crawl, identity, settings, options)
+
+    seeds_version = plan.seeds_version(arguments.scope)
+    seed_key = settings.get("REDIS_START_URLS_KEY") or "%(name)s:start_urls"
+    how, former = crawl.start(
+        spider=plan.spider,
+        identity=identity,
+        arguments=plan.given,
+        fields={
+            **{name: limit for name, limit in arguments.budgets.items() if name in plan.given},
+            "seed_key": seed_key.replace("%(name)s", plan.crawl),
+        },
+        seed_names=[source.names for source in plan.sources],
+        seeds_version=seeds_version,
+        default_name=plan.crawl == plan.spider,
+        join_only=options.supervised,
+        boot_seconds=_boot_seconds(),
+    )
+    started = crawl.saved()
+    if started is None:
+        raise ColetorError(f'crawl "{plan.crawl}" was deleted while this worker started')
+    if started.identity != identity:
+        # Another worker created the crawl in the same moment.
+        _check_url_rules(started.identity, options)
+        store = _shared_store(plan.crawl, started.identity, settings, options)
+    return Membership(
+        crawl=crawl,
+        crawl_id=started.id,
+        store=store,
+        aliases=frozenset(started.identity.aliases.split()),
+        arguments=arguments,
+        seeds_version=seeds_version,
+        run=started.run,
+        how=how,
+        notices=[printable(line) for line in _notices(plan, how, former)],
+        warnings=server.warnings(),
+    )
+
+
+def find_store(crawl: str, identity: Identity, settings: BaseSettings) -> Store:
+    """The configured store. With none configured: the crawl's own, wherever it is found."""
+    configured = _configured_store(crawl, settings)
+    if settings["COLETOR_STORE"] or configured.identity() == identity.store_id:
+        return configured
+    remembered = open_store(identity.store, crawl)
+    return remembered if remembered.identity() == identity.store_id else configured
+
+
+def _configured_store(crawl: str, settings: BaseSettings) -> Store:
+    return open_store(str(settings["COLETOR_STORE"] or home_of(settings) / "store"), crawl)
+
+
+def _new_identity(plan: Plan, settings: BaseSettings, options: Options) -> Identity:
+    store = _configured_store(plan.crawl, settings)
+    aliases = DEFAULT_ALIASES if options.aliases is None else options.aliases
+    return Identity(" ".join(sorted(aliases)), str(RULES_VERSION), store.location, store.create())
+
+
+def _shared_store(name: str, identity: Identity, settings: BaseSettings, options: Options) -> Store:
+    store = find_store(name, identity, settings)
+    if store.identity() != identity.store_id and not options.store_per_node:
+        raise UsageError(
+            f'crawl "{name}" keeps its results in {identity.store}, and {store.location} here is'
+            " not that store: point COLETOR_STORE at it, or set COLETOR_STORE_PER_NODE=1 to let"
+            " each machine keep its own part"
+        )
+    store.create()
+    return store
+
+
+def _check_url_rules(identity: Identity, options: Options) -> None:
+    if identity.url_rules != str(RULES_VERSION):
+        raise ColetorError(f"the crawl uses URL rules {identity.url_rules}: upgrade coletor")
+    if options.aliases is not None and options.aliases != set(identity.aliases.split()):
+        raise UsageError(
+            "COLETOR_URL_ALIASES is fixed when a crawl is created; this crawl has: "
+            + (identity.aliases.replace(" ", ",") or "none")
+        )
+
+
+def _boot_seconds() -> float:
+    """How long this process took to get here, for its first crawl only."""
+    age = time.monotonic() - _process_starts.pop() if _process_starts else 0
+    return age if age < _MAX_BOOT_SECONDS else 0
+
+
+def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
+    yield {
+        "new": 'Starting crawl "{}".',
+        "again": 'Starting a new run of crawl "{}": only its seeds and new URLs are fetched.',
+        "resumed": 'Resuming crawl "{}".',
+        "joined": 'Joining crawl "{}".',
+    }[how].format(plan.crawl)
+    if how != "new":
+        for name, value in plan.given.items():
+            if former.get(name, "") != value:
+                yield f"{name} changed: {former.get(name) or 'unset'} -> {value or 'unset'}"
+        kept = [
+            f"{name}={text}" for name, text in former.items() if text and name not in plan.given
+        ]
+        if kept:
+            yield "Saved arguments: " + ", ".join(sorted(kept))
+    if not plan.sources:
+        yield f"No seeds given, so this waits for them: coletor seed {plan.crawl} URL"

@@ -1,0 +1,268 @@
+"""One Scrapy process's part in a crawl: it leases entries, and settles each attempt."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Coroutine
+from typing import Any, Self
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from coletor.errors import ColetorError
+from coletor.frontier.model import Lease
+from coletor.frontier.status import Status
+from coletor.urls.normalize import without_password
+from coletor.worker import scrapy_private
+from coletor.worker.admission import Admission
+from coletor.worker.attempt import Attempt, processing
+from coletor.worker.channel import Channel
+from coletor.worker.committer import Committer
+from coletor.worker.download.turn import Turn, Turns
+from coletor.worker.intake import Intake, is_bookmark
+from coletor.worker.options import Options
+from coletor.worker.plan import Plan
+from coletor.worker.reasons import reason_for
+from coletor.worker.requests import request_for
+from coletor.worker.startup import enter_crawl
+
+logger = logging.getLogger(__name__)
+
+# How often a worker asks, unless told that a gate opens sooner. It bounds a seed's wait.
+_BUSY_POLL_SECONDS = 0.1
+_IDLE_POLL_SECONDS = 0.25
+_LEAVE_SECONDS = 10
+
+
+class Worker:
+    def __init__(self, crawler: Crawler) -> None:
+        assert crawler.spider
+        self._crawler, self._spider = crawler, crawler.spider
+        self.plan: Plan = crawler.spider.plan  # type: ignore[attr-defined]
+        self.options = Options.from_settings(crawler.settings)
+        self.membership = member = enter_crawl(self.plan, crawler.settings, self.options)
+        self.channel = Channel(member.crawl, member.crawl_id, self.options, self)
+        self.admission = Admission(self.channel, member.aliases, member.arguments, member.run)
+        self.turns = Turns(self.channel, self.options)
+        self.error: ColetorError | None = None
+        self._intake = Intake(self.channel, self.admission)
+        self._committer = Committer(member.store, self.channel, self.options)
+        self._politeness = self.options.politeness.for_leasing()
+        self._max_idle_seconds = crawler.settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE")
+        self._unstarted: deque[Request] = deque()
+        self._attempts: dict[Request, Attempt] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._seen_versions: dict[str, int] = {}
+        self._idle_since = time.monotonic()
+        self._has_read_seeds = not self.plan.sources
+        self._wanted = 0
+        self._stopping = False
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Self:
+        """The crawler's one worker. The first call enters the crawl, and may raise ColetorError."""
+        if "coletor_worker" not in vars(crawler):
+            vars(crawler)["coletor_worker"] = cls(crawler)
+        worker: Self = vars(crawler)["coletor_worker"]
+        return worker
+
+    def start(self) -> None:
+        self._spawn("channel", self.channel.run())
+        self._spawn("committer", self._committer.run())
+        if self.plan.sources:
+            self._spawn("seeds", self._read_seeds())
+
+    def stop(self, reason: str) -> None:
+        """Lease no more, and have Scrapy close the spider."""
+        if not self._stopping and not scrapy_private.is_closing(self._crawler):
+            self._spawn("stop", self._crawler.engine.close_spider_async(reason=reason))
+        self._begin_draining()
+
+    async def close(self) -> None:
+        """Called once Scrapy has no request left in hand."""
+        self._begin_draining()
+        if not self._tasks:
+            return
+        if seeds := self._tasks.get("seeds"):
+            seeds.cancel()
+        self._committer.close()
+        await asyncio.wait([self._tasks["committer"]])
+        for attempt in self._committer.waiting:
+            self._give_back(attempt)
+        self.channel.leave()
+        _, late = await asyncio.wait([self._tasks["channel"]], timeout=_LEAVE_SECONDS)
+        if late:
+            self._tasks["channel"].cancel()
+            logger.warning("Left without telling Redis: this worker's leases will lapse.")
+
+    async def status(self) -> Status:
+        return Status.from_reply(self.plan.crawl, await self.channel.call("status", {}))
+
+    def attempt_of(self, request: Request | None) -> Attempt | None:
+        """None for a request that did not come from the frontier."""
+        return self._attempts.get(request) if request else None
+
+    def current_attempt(self) -> Attempt | None:
+        """The attempt whose callback, errback or pipelines are running in this task."""
+        attempt = processing.get(None)
+        return attempt if attempt in self._attempts.values() else None
+
+    def next_request(self) -> Request | None:
+        return self._unstarted.popleft() if self._unstarted else None
+
+    def slot_freed(self) -> None:
+        if not self._wanted:
+            self.channel.poll_soon()
+
+    def settle(self, request: Request) -> None:
+        """Called when a request's callback and all its items are through."""
+        attempt = self._attempts.pop(request, None)
+        if attempt is None:
+            return
+        attempt.turn.release()
+        self.admission.flush_counts()
+        if attempt.postponed:
+            self._give_back(attempt)
+        elif attempt.failure:
+            self._fail(attempt, attempt.failure)
+        else:
+            self._committer.add(attempt)
+        self.slot_freed()
+
+    # The channel's listener.
+
+    def lease_request(self) -> dict[str, Any]:
+        if scrapy_private.is_closing(self._crawler):
+            self._begin_draining()
+        self._wanted = 0
+        if not (self._stopping or self._committer.is_behind or self.channel.is_behind):
+            in_hand = len(self._unstarted) + len(self._crawler.engine.downloader.active)
+            if not self._crawler.engine.needs_backout() and not self._crawler.engine.paused:
+                self._wanted = max(self.options.slots - in_hand, 0)
+        return {"count": self._wanted, "politeness": self._politeness}
+
+    def leased(self, result: Any) -> float:
+        self._follow_changes(result)
+        for reply in result["leases"]:
+            self._take(Lease.from_reply(reply))
+        self._wanted -= len(result["leases"])
+        if self._stopping:
+            self._return_unstarted()
+            return _BUSY_POLL_SECONDS
+        if self._unstarted:
+            scrapy_private.wake_engine(self._crawler)
+        if result["seeds"]:
+            self._intake.borrow_injected()
+        if result["pending"]:
+            self._idle_since = time.monotonic()
+        if reason := self._reason_to_stop(result):
+            self.stop(reason)
+        poll = _BUSY_POLL_SECONDS if result["pending"] else _IDLE_POLL_SECONDS
+        return min(result["wait"] / 1000, poll) if self._wanted else poll
+
+    def leases_in_doubt(self) -> None:
+        self.turns.revoke_all()
+        self._return_unstarted()
+
+    def session_lost(self) -> None:
+        self.leases_in_doubt()
+        self.admission.forget_links()
+        # If the server lost its last writes, seeds may be among them.
+        if self.plan.sources and not self._stopping:
+            self._tasks["seeds"].cancel()
+            self._spawn("seeds", self._read_seeds())
+
+    def _take(self, lease: Lease) -> None:
+        turn = self.turns.take(lease.gate_pass)
+        if is_bookmark(lease.entry):
+            turn.release()
+            self._intake.expand_range(lease)
+            return
+        attempt = self._attempt(lease, turn)
+        try:
+            request = request_for(lease, self._spider)
+        except (ValueError, TypeError) as error:
+            turn.release()
+            attempt.final = True
+            self._fail(attempt, reason_for(error))
+        else:
+            self._attempts[request] = attempt
+            self._unstarted.append(request)
+
+    def _attempt(self, lease: Lease, turn: Turn) -> Attempt:
+        meta, attempts = lease.entry.details.get("meta", {}), self.options.max_attempts
+        if meta.get("dont_retry"):
+            attempts = 1
+        elif isinstance(meta.get("max_retry_times"), int):
+            attempts = 1 + meta["max_retry_times"]
+        return Attempt(lease, self.admission.id_of(lease.entry), turn, attempts)
+
+    def _give_back(self, attempt: Attempt) -> None:
+        self.channel.send("give_back", {"token": attempt.lease.token, "front": attempt.keeps_place})
+
+    def _fail(self, attempt: Attempt, reason: str) -> None:
+        failure: dict[str, Any] = {"token": attempt.lease.token, "reason": reason}
+        if attempt.is_last:
+            logger.info("Dead letter: %s (%s)", without_password(attempt.entry.url), reason)
+        else:
+            failure["backoff"] = self.options.politeness.backoff_ms
+        self.channel.send("fail", failure)
+
+    def _return_unstarted(self) -> None:
+        while self._unstarted:
+            request = self._unstarted.pop()
+            self._attempts[request].postpone()
+            self.settle(request)
+
+    def _begin_draining(self) -> None:
+        if not self._stopping:
+            self._stopping = True
+            asyncio.get_running_loop().call_later(self.options.drain_seconds, self.turns.close)
+        self._return_unstarted()
+
+    def _reason_to_stop(self, result: Any) -> str | None:
+        if result.get("spent") and (result["pending"] or self.plan.sources):
+            return str(result["spent"])
+        if result["pending"] or self._attempts or self.channel.is_behind:
+            return None
+        if self.plan.sources:
+            return "finished" if self._has_read_seeds else None
+        idle = time.monotonic() - self._idle_since
+        return "idle" if 0 < self._max_idle_seconds < idle else None
+
+    def _follow_changes(self, result: Any) -> None:
+        """Links that were refused or skipped may be wanted under a new run, scope or filter."""
+        self.admission.run = result["run"]
+        versions = {name: result[name] for name in ("run", "arguments_version")}
+        versions["roots"] = 0 if self.admission.arguments.scope == "any" else result["roots"]
+        if versions != self._seen_versions:
+            self.admission.forget_links()
+            if versions["arguments_version"] != self._seen_versions.get("arguments_version"):
+                self.channel.send("status", {}, self._adopt_arguments)
+            self._seen_versions = versions
+
+    def _adopt_arguments(self, status: Any) -> None:
+        self.admission.arguments = self.plan.parse(status["arguments"])
+        self.admission.forget_links()
+
+    async def _read_seeds(self) -> None:
+        self._has_read_seeds = False
+        await self._intake.read_sources(self.plan.sources, self.membership.seeds_version)
+        self._has_read_seeds = True
+        self.channel.poll_soon()
+
+    def _spawn(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks[name] = asyncio.create_task(work)
+        self._tasks[name].add_done_callback(self._stop_on_error)
+
+    def _stop_on_error(self, task: asyncio.Task[None]) -> None:
+        error = None if task.cancelled() else task.exception()
+        if error is None:
+            return
+        if not isinstance(error, ColetorError):
+            logger.error("The worker broke down", exc_info=error)
+            error = ColetorError(f"the worker broke down: {reason_for(error)}")
+        self.error = self.error or error
+        self.turns.close()
+        self.stop("error")

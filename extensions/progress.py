@@ -1,0 +1,81 @@
+"""Tell the user how the crawl starts, goes and ends."""
+
+import asyncio
+import logging
+import os
+import sys
+from typing import Self
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from coletor.errors import ColetorError
+from coletor.worker import summary
+from coletor.worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+class Progress:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._reporting: asyncio.Task[None] | None = None
+        crawler.signals.connect(self._engine_started, signals.engine_started)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def _engine_started(self) -> None:
+        worker = Worker.of(self._crawler)
+        if worker.options.supervised:
+            # `coletor crawl` does the talking, and closes this pipe to stop its workers.
+            asyncio.get_running_loop().add_reader(sys.stdin.fileno(), self._stop_at_end_of_input)
+            return
+        member = worker.membership
+        for line in member.warnings:
+            logger.warning("%s", line)
+        for line in member.notices:
+            logger.info("%s", line)
+        if member.how != "new" and self._crawler.settings.getdict("FEEDS"):
+            logger.warning(
+                "The feed (-o, -O) gets only this process's items. For the whole crawl:"
+                " coletor export %s",
+                member.crawl.name,
+            )
+        self._reporting = asyncio.create_task(self._report(worker))
+
+    def _stop_at_end_of_input(self) -> None:
+        if not os.read(sys.stdin.fileno(), 1024):
+            asyncio.get_running_loop().remove_reader(sys.stdin.fileno())
+            Worker.of(self._crawler).stop("shutdown")
+
+    async def _report(self, worker: Worker) -> None:
+        interval, before = worker.options.progress_seconds, await worker.status()
+        while True:
+            await asyncio.sleep(interval)
+            status = await worker.status()
+            if status.state != "waiting" or status.done != before.done:
+                rate = max(status.pages - before.pages, 0) / interval
+                logger.info("%s", summary.progress_line(status, rate))
+            before = status
+
+    async def _spider_closed(self, reason: str) -> None:
+        worker = Worker.of(self._crawler)
+        if self._reporting:
+            self._reporting.cancel()
+            if worker.error is None:
+                await asyncio.to_thread(self._sum_up, worker)
+
+    def _sum_up(self, worker: Worker) -> None:
+        crawl, store = worker.membership.crawl, worker.membership.store
+        try:
+            status = crawl.status()
+            if worker.plan.sources and (error := summary.failure(crawl, status, store)):
+                worker.error = error
+                return
+            for line in summary.summary(crawl, status, store):
+                logger.info("%s", line)
+        except ColetorError as error:
+            logger.warning("No summary: %s", error)

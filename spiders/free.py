@@ -1,0 +1,18 @@
+"""Follow every link, and store every page."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from scrapy.http import Response
+
+from coletor.worker.spider import Spider
+
+
+class FreeSpider(Spider):
+    name = "free"
+
+    def parse(self, response: Response, **_: Any) -> Iterator[dict[str, Any]]:
+        page = self.read(response)
+        self.follow(response, page.links)
+        if record := self.record(response, page):
+            yield record
