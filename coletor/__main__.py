@@ -1,0 +1,3 @@
+from coletor.cli.main import main
+
+main()

@@ -1,0 +1,78 @@
+"""What the commands share: -s, the project's settings, and finding a crawl.
+
+Scrapy takes half a second to import, so the commands import what they use when they run.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coletor.errors import UsageError
+from coletor.text import printable
+
+if TYPE_CHECKING:
+    from scrapy.settings import Settings
+
+    from coletor.frontier.crawl import Crawl
+
+CrawlName = Annotated[str, typer.Argument(metavar="CRAWL", help="The crawl's name.")]
+SettingOptions = Annotated[
+    list[str] | None,
+    typer.Option("--set", "-s", metavar="NAME=VALUE", help="A setting; may be repeated."),
+]
+
+
+def say(line: str) -> None:
+    """Messages go to standard error, so that standard output holds only data."""
+    print(line, file=sys.stderr, flush=True)
+
+
+def pairs(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
+    from coletor.urls.normalize import without_password
+
+    found = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals or not name.replace("_", "").isalnum():
+            raise UsageError(printable(f'{flag} takes NAME=VALUE, not "{without_password(text)}"'))
+        found[name] = value
+    return found
+
+
+def load_settings(options: Sequence[str] | None) -> "Settings":
+    """The settings of the Scrapy project around this folder if it uses coletor, else coletor's."""
+    from scrapy.utils.project import get_project_settings
+
+    from coletor import config
+
+    settings = get_project_settings()
+    if not any(str(addon).startswith("coletor.") for addon in settings.getdict("ADDONS")):
+        os.environ["SCRAPY_SETTINGS_MODULE"] = "coletor.settings"
+        settings = get_project_settings()
+    settings.setdict(pairs("-s", options), "cmdline")
+    config.complete(settings)
+    return settings
+
+
+def existing_crawl(name: str, settings: "Settings") -> "Crawl":
+    from coletor.config import server_of, unknown_name
+    from coletor.frontier.crawl import Crawl, crawl_names
+
+    server = server_of(settings)
+    crawl = Crawl(server, name)
+    if not server.has_data():
+        raise UsageError(f'there is no crawl "{name}": {no_crawls_here(settings)}')
+    server.open()
+    names = crawl_names(server)
+    if name not in names and not crawl.status().seeds:
+        raise unknown_name("crawl", name, names)
+    return crawl
+
+
+def no_crawls_here(settings: "Settings") -> str:
+    from coletor.config import home_of
+
+    return f"{home_of(settings)} holds none (set COLETOR_HOME or REDIS_URL to look elsewhere)"

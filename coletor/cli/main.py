@@ -1,0 +1,54 @@
+"""The `coletor` command."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from coletor import __version__
+from coletor.cli import crawl, demo, export, manage, seed, simulate, status
+from coletor.errors import ColetorError
+
+app = typer.Typer(
+    help="A distributed crawler that loses nothing and stays polite as a cluster.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    crawl.crawl,
+    seed.seed,
+    status.status,
+    export.export,
+    manage.dead,
+    manage.pause,
+    manage.resume,
+    manage.delete,
+    simulate.simulate,
+    demo.demo,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print(f"coletor {__version__}")
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="coletor")
+    except ColetorError as error:
+        print(f"coletor: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

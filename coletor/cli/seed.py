@@ -1,0 +1,59 @@
+"""`coletor seed`."""
+
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from coletor.cli.common import CrawlName, SettingOptions, load_settings, say
+from coletor.errors import UsageError
+
+_SEEDS_IN_A_CALL = 1000
+_SEEDS_BETWEEN_REPORTS = 100_000
+
+
+def seed(
+    crawl: CrawlName,
+    seeds: Annotated[
+        list[str],
+        typer.Argument(metavar="SEED...", help="A URL, a range, a file, or - for standard input."),
+    ],
+    setting: SettingOptions = None,
+) -> None:
+    """Add seeds to a crawl, running or not. They are fetched even if they were seen."""
+    from coletor.config import server_of
+    from coletor.frontier.crawl import Crawl
+    from coletor.seeds.model import BadSeed
+    from coletor.seeds.parse import to_injected
+    from coletor.seeds.sources import open_source
+    from coletor.worker.summary import counted
+
+    target = Crawl(server_of(load_settings(setting)), crawl)
+    sources, added, bad = [], 0, 0
+    for spec in seeds:
+        try:
+            sources.append(open_source(spec))
+        except UsageError as error:
+            if len(seeds) == 1:
+                raise
+            say(f"coletor: {error}")
+            bad += 1
+    target.server.open()
+    parsed = (each for source in sources for each in source.read())
+    while part := list(islice(parsed, _SEEDS_IN_A_CALL)):
+        good = []
+        for each in part:
+            if isinstance(each, BadSeed):
+                say(f"coletor: {each}")
+                bad += 1
+            else:
+                good.append(to_injected(each))
+        target.inject(good)
+        added += len(good)
+        if added % _SEEDS_BETWEEN_REPORTS < len(good) <= added - _SEEDS_IN_A_CALL:
+            say(f"{added:,} seeds so far")
+    if not added:
+        raise UsageError("no seed was added")
+    skipped = f"; {bad:,} could not be read" if bad else ""
+    idle = "" if target.status().workers else " No worker is running."
+    say(f'Added {counted(added, "seed")} to "{crawl}"{skipped}.{idle}')
