@@ -1,0 +1,188 @@
+"""`coletor simulate`: what a load would miss and cost under the scaler's own policies."""
+
+import json
+import math
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from coletor.errors import ColetorError, UsageError
+
+if TYPE_CHECKING:
+    from coletor.scaler.prices import Prices
+    from coletor.scaler.simulator.traces import Trace
+
+_MONEY = "Instances and money"
+_UNLIMITED = {None: None, "standard": False, "unlimited": True}
+
+
+def simulate(
+    trace: Annotated[
+        str, Option(help="high, medium, low, spike, day, or a CSV file of arrival,service.")
+    ] = "high",
+    sla: Annotated[float, Option(help="Seconds allowed from arrival to answer.")] = 300,
+    slots: Annotated[int, Option(help="Requests that a node serves at once.")] = 5,
+    boot: Annotated[float, Option(help="Seconds from a launch until the node works.")] = 60,
+    expected_boot: Annotated[
+        float | None, Option(help="What the policy assumes until it has measured a boot.")
+    ] = None,
+    service: Annotated[float, Option(help="Mean seconds a request, for a built-in trace.")] = 7,
+    fixed: Annotated[int, Option(help="Nodes that always run.")] = 1,
+    max_nodes: Annotated[int, Option("--max", help="Most nodes, the fixed ones included.")] = 10,
+    policy: Annotated[str, Option(help="deadline or backlog.")] = "deadline",
+    site_concurrency: Annotated[
+        int | None, Option(help="Requests at once that politeness allows.")
+    ] = None,
+    seed: Annotated[int, Option(help="Random seed of a built-in trace.")] = 0,
+    instance: Annotated[
+        str, Option(help="Instance type of the nodes.", rich_help_panel=_MONEY)
+    ] = "t3.micro",
+    temporary_instance: Annotated[
+        str | None, Option(help="Another type for temporary nodes.", rich_help_panel=_MONEY)
+    ] = None,
+    credit_mode: Annotated[
+        str | None,
+        Option(help="standard or unlimited; by default, the type's.", rich_help_panel=_MONEY),
+    ] = None,
+    cpu: Annotated[
+        float, Option(help="vCPUs that a request uses while served.", rich_help_panel=_MONEY)
+    ] = 0.15,
+    saved_credits: Annotated[
+        float | None, Option(help="Credits that a fixed node starts with.", rich_help_panel=_MONEY)
+    ] = None,
+    ignore_credits: Annotated[
+        bool,
+        Option("--ignore-credits", help="Hide credits from the policy.", rich_help_panel=_MONEY),
+    ] = False,
+    max_usd_per_hour: Annotated[
+        float | None, Option(help="Hard cap on the rate of spending.", rich_help_panel=_MONEY)
+    ] = None,
+    sweep: Annotated[
+        bool,
+        Option(
+            "--sweep",
+            help="Find the cheapest type and fixed count that miss nothing.",
+            rich_help_panel=_MONEY,
+        ),
+    ] = False,
+    memory: Annotated[
+        float, Option(help="Least GiB of a type that --sweep tries.", rich_help_panel=_MONEY)
+    ] = 1,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    plot: Annotated[Path | None, Option(help="Draw the run in a .png, .svg or .pdf file.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", "-s", metavar="NAME=VALUE", help="Change a setting.")
+    ] = None,
+) -> None:
+    """Replay a load against the scaler, and show what it misses and costs."""
+    from rich.console import Console
+
+    from coletor.scaler.policy import policy_named
+    from coletor.scaler.sample import Goal
+    from coletor.scaler.simulator import engine, report
+    from coletor.scaler.simulator.sweep import sweep as search
+
+    _check_numbers(
+        positive={"service": service, "site-concurrency": site_concurrency},
+        others={
+            "boot": boot,
+            "expected-boot": expected_boot,
+            "cpu": cpu,
+            "saved-credits": saved_credits,
+            "memory": memory,
+        },
+    )
+    if credit_mode not in _UNLIMITED:
+        raise UsageError(f'--credit-mode must be standard or unlimited, not "{credit_mode}"')
+    if plot:
+        _check_plot(plot)
+    unlimited, rule, prices = _UNLIMITED[credit_mode], policy_named(policy), _prices(settings or [])
+    machine = prices.machine(instance, unlimited=unlimited)
+    temporary = prices.machine(temporary_instance or instance, unlimited=unlimited)
+    goal = Goal(
+        sla_seconds=sla,
+        slots=slots,
+        fixed_nodes=fixed,
+        max_nodes=max_nodes,
+        max_usd_per_hour=max_usd_per_hour,
+        fixed_machine=None if sweep else machine,
+        temporary_machine=None if sweep else temporary,
+    )
+    world = engine.World(
+        boot_seconds=boot,
+        expected_boot_seconds=expected_boot,
+        vcpus_per_request=cpu,
+        saved_credits=saved_credits,
+        credits_visible=not ignore_credits,
+        allowed_concurrency=site_concurrency,
+    )
+    load = _trace(trace, service, seed)
+
+    if sweep:
+        machines = [prices.machine(name, unlimited=unlimited) for name in prices.instances]
+        tried = search(load, goal, rule, world, [m for m in machines if m.memory_gib >= memory])
+        if not tried:
+            raise UsageError(f"no instance type has {memory:g} GiB within --max-usd-per-hour")
+        goal, outcome = tried[0]
+    else:
+        outcome = engine.simulate(load, goal, rule, world)
+    figures = report.summarize(load, goal, rule, world, outcome, prices)
+    if sweep:
+        figures["sweep"] = [report.cluster_figures(*cluster) for cluster in tried]
+
+    if as_json:
+        print(json.dumps(figures))
+    else:
+        console = Console(markup=False, highlight=False, emoji=False)
+        if sweep:
+            console.print(report.sweep_table(figures["sweep"]))
+            console.print("Clusters that could not cost less were not simulated.\n")
+        console.print(report.summary_table(figures, goal))
+    if plot:
+        from coletor.scaler.simulator.plot import plot as draw
+
+        draw(load, goal, outcome, policy_name=rule.name, path=plot)
+    if sweep and outcome.missed:
+        raise ColetorError("no instance type and fixed count keeps the SLA; the nearest is shown")
+
+
+def _check_numbers(*, positive: dict[str, float | None], others: dict[str, float | None]) -> None:
+    for name, value in (positive | others).items():
+        if value is not None and (not 0 <= value < math.inf or (name in positive and not value)):
+            least = "above 0" if name in positive else "0 or more"
+            raise UsageError(f"--{name} must be {least}, not {value:g}")
+
+
+def _check_plot(path: Path) -> None:
+    if not find_spec("matplotlib"):
+        raise UsageError("--plot needs matplotlib (the `plot` extra): pip install matplotlib")
+    from coletor.scaler.simulator.plot import check_destination
+
+    check_destination(path)
+
+
+def _prices(settings: list[str]) -> "Prices":
+    from coletor.scaler.prices import load_prices
+
+    path = os.environ.get("COLETOR_PRICES")
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not (name and equals):
+            raise UsageError(f'-s takes NAME=VALUE, not "{setting}"')
+        if name == "COLETOR_PRICES":
+            path = value
+    return load_prices(Path(path).expanduser() if path else None)
+
+
+def _trace(name: str, service_seconds: float, seed: int) -> "Trace":
+    from coletor.scaler.simulator.trace_file import read_trace
+    from coletor.scaler.simulator.traces import BUILT_IN, built_in_trace
+
+    if name in BUILT_IN:
+        return built_in_trace(name, service_seconds=service_seconds, seed=seed)
+    if not (path := Path(name).expanduser()).exists():
+        raise UsageError(f'--trace "{name}" is not a file, nor one of {", ".join(BUILT_IN)}')
+    return read_trace(path)

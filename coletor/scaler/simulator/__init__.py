@@ -1,0 +1,1 @@
+"""Replay a load against the policies that the scaler itself runs."""
