@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from coletor.cli.common import SettingOptions, pairs
 from coletor.errors import ColetorError, UsageError
 
 if TYPE_CHECKING:
@@ -73,9 +74,7 @@ def simulate(
     ] = 1,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     plot: Annotated[Path | None, Option(help="Draw the run in a .png, .svg or .pdf file.")] = None,
-    settings: Annotated[
-        list[str] | None, Option("--set", "-s", metavar="NAME=VALUE", help="Change a setting.")
-    ] = None,
+    settings: SettingOptions = None,
 ) -> None:
     """Replay a load against the scaler, and show what it misses and costs."""
     from rich.console import Console
@@ -167,13 +166,7 @@ def _check_plot(path: Path) -> None:
 def _prices(settings: list[str]) -> "Prices":
     from coletor.scaler.prices import load_prices
 
-    path = os.environ.get("COLETOR_PRICES")
-    for setting in settings:
-        name, equals, value = setting.partition("=")
-        if not (name and equals):
-            raise UsageError(f'-s takes NAME=VALUE, not "{setting}"')
-        if name == "COLETOR_PRICES":
-            path = value
+    path = pairs("-s", settings).get("COLETOR_PRICES", os.environ.get("COLETOR_PRICES"))
     return load_prices(Path(path).expanduser() if path else None)
 
 
