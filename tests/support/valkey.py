@@ -22,9 +22,10 @@ def server_binary():
 class Valkey:
     """`options` are further server arguments. `client` answers in bytes."""
 
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, binary=None):
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._options = folder, options
+        self._binary = binary or server_binary()
         self.port = spare_port()
         self.url = f"redis://{LOOPBACK}:{self.port}/0"
         self.client = redis.Redis.from_url(self.url)
@@ -36,7 +37,7 @@ class Valkey:
         address = ("--bind", LOOPBACK, "--port", str(self.port))
         with log.open("wb") as output:
             self.process = subprocess.Popen(
-                [server_binary(), *address, *DURABLE, *self._options],
+                [self._binary, *address, *DURABLE, *self._options],
                 cwd=self._folder,
                 stdout=output,
                 stderr=output,

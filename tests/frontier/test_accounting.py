@@ -1,0 +1,130 @@
+"""Any sequence of operations, lost replies included, leaves every entry in exactly one place."""
+
+import random
+import shutil
+from collections import Counter
+
+import pytest
+
+from coletor.frontier.model import Lease, admission
+from tests.frontier.driver import Driver, candidate, new_crawl, server_at, urls
+from tests.support.valkey import Valkey
+from tests.support.waiting import wait_until
+
+POOL = [url for host in ("a.test", "b.test", "c.test") for url in urls(host, 25)]
+
+
+class World:
+    """Workers whose every batch may arrive twice, and the model of what they achieved."""
+
+    def __init__(self, crawl, seed):
+        self.crawl, self.random = crawl, random.Random(seed)
+        self.held = {self.new_worker(): [] for _ in range(3)}
+        self.admitted, self.acked = Counter(), Counter()
+
+    def new_worker(self):
+        return Driver(self.crawl, concurrency=self.random.choice([2, 5]), backoff_ms=1)
+
+    def send(self, worker, *operations):
+        batch = worker.client.batch(operations)
+        reply = worker.client.send(batch)
+        if self.random.random() < 0.3:
+            again = worker.client.send(batch)
+            # A poll that leased nothing changed nothing, so it may be answered anew.
+            assert again == reply or not reply.results[-1]["leases"]
+            reply = again
+        return reply.results
+
+    def step(self):
+        worker = self.random.choice(list(self.held))
+        steps = [self.admit, self.lease, self.settle, self.die, self.retry_dead]
+        self.random.choices(steps, [3, 5, 12, 1, 0.5])[0](worker)
+
+    def admit(self, worker):
+        chosen, forced = self.random.sample(POOL, 4), self.random.random() < 0.2
+        band = self.random.randint(-2, 2)
+        self.send(worker, ("admit", admission([candidate(url, band, forced) for url in chosen])))
+        self.admitted.update(url for url in chosen if forced or url not in self.admitted)
+
+    def lease(self, worker):
+        request = {"count": 4, "politeness": worker.politeness.for_leasing()}
+        [result] = self.send(worker, ("lease", request))
+        self.held[worker] += map(Lease.from_reply, result["leases"])
+
+    def settle(self, worker):
+        if not self.held[worker]:
+            return
+        lease = self.held[worker].pop(self.random.randrange(len(self.held[worker])))
+        token = {"token": lease.token}
+        ending = self.random.choice(
+            [
+                ("ack", {**token, "outcome": "stored"}),
+                ("ack", {**token, "outcome": "gone"}),
+                ("give_back", {**token, "front": True}),
+                ("fail", {**token, "reason": "again", "backoff": 1}),
+                ("fail", {**token, "reason": "last"}),
+            ]
+        )
+        release = ("release", {**token, "host": lease.gate_pass.host, "ago": 0})
+        _, accepted, repeated = self.send(worker, release, ending, ending)
+        assert not repeated
+        if accepted and ending[0] == "ack":
+            self.acked[lease.entry.url] += 1
+
+    def die(self, worker):
+        """It goes on acting as if nothing had happened, as a frozen worker does."""
+        worker.die()
+        self.held[self.new_worker()] = []
+        if len(self.held) > 5:
+            oldest = next(iter(self.held))
+            oldest.die()
+            del self.held[oldest]
+
+    def retry_dead(self, _):
+        self.crawl.retry_dead()
+
+    def check(self):
+        """Count what the keys hold, and compare the counters and the model with that."""
+        redis, prefix = self.crawl.server.redis, f"coletor:crawl:{self.crawl.name}:"
+        queued = sum(map(redis.llen, redis.keys(f"{prefix}queue:*")))
+        queued += redis.zcard(f"{prefix}retries")
+        leased = sum(map(redis.hlen, redis.keys(f"{prefix}leases:*")))
+        dead, status = redis.llen(f"{prefix}dead"), self.crawl.status()
+        assert (status.queued, status.leased, status.dead) == (queued, leased, dead)
+        assert (status.admitted, status.done) == (self.admitted.total(), self.acked.total())
+        assert status.admitted == queued + leased + status.done + dead
+
+    def drain(self):
+        for worker in self.held:
+            worker.die()
+        last = self.new_worker()
+
+        def nothing_left():
+            for lease in last.lease():
+                assert last.finish(lease)
+                self.acked[lease.entry.url] += 1
+            return not self.crawl.status().queued + self.crawl.status().leased
+
+        wait_until(nothing_left, "the frontier to drain", interval=0.001)
+
+
+@pytest.fixture(scope="module", params=["valkey", "redis"])
+def any_server(request, tmp_path_factory):
+    binary = shutil.which("redis-server") if request.param == "redis" else None
+    if request.param == "redis" and not binary:
+        pytest.skip("redis-server is not on PATH")
+    with Valkey(tmp_path_factory.mktemp("server"), "--appendonly", "no", binary=binary) as valkey:
+        yield server_at(valkey.url)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_admitted_entry_is_queued_leased_done_or_dead(any_server, seed):
+    any_server.redis.flushall()
+    world = World(new_crawl(any_server), seed)
+    for _ in range(250):
+        world.step()
+        world.check()
+    world.drain()
+    world.check()
+    dead = Counter(letter.url for letter in world.crawl.dead_letters())
+    assert world.acked + dead == world.admitted
