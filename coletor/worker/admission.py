@@ -42,7 +42,10 @@ class Admission:
         self._recent, self._older = set(), set()
 
     def fingerprint_of(self, entry: Entry) -> int:
+        """A `key` detail says what the entry is, in place of its request."""
         details = entry.details
+        if "key" in details:
+            return _hashed(details["key"])
         if "method" not in details and "body" not in details:
             return fingerprint(entry.url, self._aliases)
         body = details.get("body", "").encode("latin-1")
@@ -131,8 +134,7 @@ class Admission:
         return (host, band, entry.payload(host), seen, guard, keys, metered)
 
     def _in_this_run(self, seen: str) -> str:
-        digest = hashlib.blake2b(f"{self.run} {seen}".encode(), digest_size=8).digest()
-        return str(int.from_bytes(digest, signed=True))
+        return str(_hashed(f"{self.run} {seen}"))
 
     def _is_too_deep(self, entry: Entry) -> bool:
         return self.arguments.max_depth is not None and entry.depth > self.arguments.max_depth
@@ -143,3 +145,7 @@ class Admission:
         for place in over_budget:
             self._recent.discard(marks[int(place)])
             self._older.discard(marks[int(place)])
+
+
+def _hashed(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)

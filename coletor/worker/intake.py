@@ -5,21 +5,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
-from urllib.parse import urlencode
 
 from coletor.frontier.model import SEED_BAND, Candidate, Entry, Lease, admission
 from coletor.seeds.model import BadSeed, Seed
-from coletor.seeds.parse import parse_injected
 from coletor.seeds.ranges import UrlRange
-from coletor.seeds.sources import SeedSource
 from coletor.urls.normalize import host_of
-from coletor.urls.zones import Zone
-from coletor.worker.admission import ALWAYS, CANDIDATES_IN_AN_OPERATION, EACH_RUN, Admission
+from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, Admission
 from coletor.worker.channel import Channel
+from coletor.worker.seeding import Parsed, Seeding, Source
 
 logger = logging.getLogger(__name__)
-
-Parsed = Seed | UrlRange | BadSeed
 
 _CLAIM_POLL_SECONDS = 0.25
 _BAD_SEEDS_LOGGED = 20
@@ -27,12 +22,12 @@ _SEEDS_BETWEEN_REPORTS = 100_000
 
 
 class Intake:
-    def __init__(self, channel: Channel, admitter: Admission) -> None:
-        self._channel, self._admitter = channel, admitter
+    def __init__(self, channel: Channel, admitter: Admission, seeding: Seeding) -> None:
+        self._channel, self._admitter, self._seeding = channel, admitter, seeding
         self._borrowing = False
         self._bad_seeds = 0
 
-    async def read_sources(self, sources: Sequence[SeedSource], version: str) -> None:
+    async def read_sources(self, sources: Sequence[Source], version: str) -> None:
         """Returns once the seeds are in, whether this worker or another read them."""
         source = {"version": version}
         while (claim := await self._channel.call("claim_source", source)) == "busy":
@@ -61,7 +56,8 @@ class Intake:
             # Another worker has them.
             asyncio.get_running_loop().call_later(_CLAIM_POLL_SECONDS, ready_for_more)
             return
-        seeds = [parse_injected(text.encode("utf-8", "surrogateescape")) for text in loan["seeds"]]
+        raws = [text.encode("utf-8", "surrogateescape") for text in loan["seeds"]]
+        seeds = [seed for raw in raws for seed in self._seeding.parse_injected(raw)]
         arguments = {**self._admission(seeds, injected=True), "batch": loan["batch"]}
         self._channel.send("admit_seeds", arguments, ready_for_more)
 
@@ -86,7 +82,7 @@ class Intake:
             elif isinstance(seed, UrlRange):
                 candidates.append(_bookmark(seed, 0, injected))
             else:
-                entry = _entry(seed, injected)
+                entry = seed if isinstance(seed, Entry) else self._seeding.entry(seed, injected)
                 candidates.append(
                     self._admitter.candidate(entry, SEED_BAND, scoped=False, metered=not injected)
                 )
@@ -110,22 +106,3 @@ def _bookmark(url_range: UrlRange, index: int, injected: bool) -> Candidate:
     url = url_range.url_at(index)
     entry = Entry(url, details={"range": url_range.pattern, "next": index, "injected": injected})
     return (host_of(url), SEED_BAND, entry.payload(host_of(url)), "", "", (), False)
-
-
-def _entry(seed: Seed, injected: bool) -> Entry:
-    details: dict[str, Any] = {"seed": True}
-    if injected or seed.follow:
-        details["visit"] = ALWAYS if injected else EACH_RUN
-    if not seed.follow:
-        details["leaf"] = True
-    if seed.meta:
-        details["meta"] = seed.meta
-    if seed.method != "GET":
-        details["method"] = seed.method
-    url = seed.url
-    if seed.form and seed.method in ("GET", "HEAD"):
-        url += ("&" if "?" in url else "?") + urlencode(seed.form, doseq=True)
-    elif seed.form:
-        details["body"] = urlencode(seed.form, doseq=True)
-        details["headers"] = {"Content-Type": ["application/x-www-form-urlencoded"]}
-    return Entry(url, zone=Zone.LOOPBACK.value, details=details)

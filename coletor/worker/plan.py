@@ -7,15 +7,17 @@ from typing import Any, Self
 
 from coletor.config import unknown_name
 from coletor.errors import UsageError
-from coletor.seeds.sources import SeedSource, open_source, split_seeds_argument
+from coletor.seeds.sources import split_seeds_argument
 from coletor.worker.arguments import SAVED_NAMES, Arguments
+from coletor.worker.seeding import Seeding, Source
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     spider: str
     crawl: str
-    sources: Sequence[SeedSource]
+    seeding: Seeding
+    sources: Sequence[Source]
     given: Mapping[str, str]
     default_scope: str
     # Hands the spider its arguments, the saved ones included. Raises UsageError for wrong ones.
@@ -27,6 +29,7 @@ class Plan:
         spider: str,
         arguments: Mapping[str, Any],
         *,
+        seeding: Seeding,
         own_names: Collection[str],
         default_scope: str,
         configure: Callable[[Mapping[str, str]], None],
@@ -38,10 +41,10 @@ class Plan:
             if name not in known:
                 raise unknown_name("spider argument", name, known)
         crawl = str(given.pop("crawl", None) or spider)
-        sources = _sources(given.pop("seeds", None))
+        sources = _sources(given.pop("seeds", None), seeding)
         texts = {name: "" if value is None else str(value) for name, value in given.items()}
         Arguments.parse(texts, default_scope)
-        return cls(spider, crawl, sources, texts, default_scope, configure)
+        return cls(spider, crawl, seeding, sources, texts, default_scope, configure)
 
     def parse(self, arguments: Mapping[str, str]) -> Arguments:
         self.configure(arguments)
@@ -53,10 +56,10 @@ class Plan:
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24]
 
 
-def _sources(seeds: str | Sequence[str] | None) -> list[SeedSource]:
+def _sources(seeds: str | Sequence[str] | None, seeding: Seeding) -> list[Source]:
     if seeds is None:
         return []
     specs = split_seeds_argument(seeds) if isinstance(seeds, str) else list(map(str, seeds))
     if not specs:
         raise UsageError("seeds is empty: give a URL or a file, or leave it out to wait for seeds")
-    return [open_source(spec) for spec in specs]
+    return [seeding.open(spec) for spec in specs]

@@ -13,6 +13,7 @@ from coletor.worker.admission import EACH_RUN
 from coletor.worker.attempt import Attempt
 from coletor.worker.plan import Plan
 from coletor.worker.requests import method_name, plain
+from coletor.worker.seeding import Seeding
 from coletor.worker.worker import Worker
 
 _SETTINGS = {
@@ -44,6 +45,7 @@ class Spider(scrapy.Spider):
         self.plan = Plan.from_arguments(
             self.name,
             arguments,
+            seeding=self._seeding(),
             own_names=self.own_arguments,
             default_scope=self.default_scope,
             configure=self.configure,
@@ -130,6 +132,9 @@ class Spider(scrapy.Spider):
             "depth": attempt.entry.depth,
             "parent": attempt.entry.parent or None,
         }
+
+    def _seeding(self) -> Seeding:
+        return Seeding()
 
     def _attempt(self, response: Response) -> Attempt:
         attempt = Worker.of(self.crawler).attempt_of(response.request)

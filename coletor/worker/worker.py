@@ -46,7 +46,7 @@ class Worker:
         self.admission = Admission(self.channel, member.aliases, member.arguments, member.run)
         self.turns = Turns(self.channel, self.options)
         self.error: ColetorError | None = None
-        self._intake = Intake(self.channel, self.admission)
+        self._intake = Intake(self.channel, self.admission, self.plan.seeding)
         self._committer = Committer(member.store, self.channel, self.options)
         self._politeness = self.options.politeness.for_leasing()
         self._max_idle_seconds = crawler.settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE")
