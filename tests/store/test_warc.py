@@ -1,4 +1,5 @@
 import gzip
+import importlib
 import random
 import subprocess
 import sys
@@ -12,6 +13,10 @@ from warcio.archiveiterator import ArchiveIterator
 from coletor.store.bodies import read_body
 from coletor.store.export import Export
 from coletor.store.model import StoreError
+
+zstd = importlib.import_module(
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+)
 
 HTML = "<p>Vacinação</p>".encode() * 50
 GZIP = [(b"Content-Encoding", b"gzip")]
@@ -80,9 +85,10 @@ def test_a_chunked_gzip_body_is_kept_as_sent_with_headers_that_fit(store, writer
         (b"gzip", HTML),
         (b"deflate", zlib.compress(HTML)),
         (b"deflate", zlib.compress(HTML, wbits=-15)),
+        (b"zstd", zstd.compress(HTML)),
         (b"gzip, br", brotli.compress(gzip.compress(HTML))),
     ],
-    ids=["plain", "two members", "mislabelled", "deflate", "raw deflate", "stacked"],
+    ids=["plain", "two members", "mislabelled", "deflate", "raw deflate", "zstd", "stacked"],
 )
 def test_a_body_is_read_back_decoded(store, writer, page, encoding, wire):
     headers = [(b"Content-Encoding", encoding)]
