@@ -22,6 +22,7 @@ def clean_environment():
         for name, value in os.environ.items()
         if not name.upper().startswith(("REDIS_", "COLETOR_", "SCRAPY_", "AWS_"))
         and not name.upper().endswith("_PROXY")
+        and name != "PYTHONDONTWRITEBYTECODE"  # compiling Scrapy anew triples a start-up
     } | {"PYTHONPATH": str(REPOSITORY), "AWS_EC2_METADATA_DISABLED": "true"}
 
 
