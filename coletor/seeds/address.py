@@ -93,6 +93,9 @@ def checked_url(text: str) -> str:
         if not text.partition(":")[2].strip("/"):
             raise WrongAddress("has no host name")
         raise WrongAddress(f"has an invalid host name{' or port' if _PORT.search(text) else ''}")
+    if len(url) > MAX_SEED_CHARS:
+        raise WrongAddress(f"is longer than {MAX_SEED_CHARS:,} characters, once escaped")
+    missing_scheme(url)  # A doubled scheme may show only now.
     name = name_of(url)
     if is_ip_address(name):
         if zone_of(name) is Zone.FORBIDDEN:

@@ -15,7 +15,7 @@ _NAMES = (
     ("link", "links"),
     ("uri", "href", "seed", "seeds", "site", "sites", "website", "endereco", "dominio", "domain"),
 )
-_BETWEEN_URLS = re.compile(r"(?:\s[\s,;|]*+|[,;|]\s*+)(?=https?://)|\s++(?=www\.)", re.IGNORECASE)
+_BETWEEN_URLS = re.compile(r"(?<![\s,;|])[\s,;|]++(?=https?://|(?<=\s)www\.)", re.IGNORECASE)
 
 
 def heading_rank(name: str) -> int | None:
@@ -116,7 +116,7 @@ def _from_cell(text: str, where: str) -> Iterator[Parsed]:
     if not unwrap(text):
         return
     text = text.partition(" # ")[0].partition("\t#")[0]
-    if text.count("://") + text.count(" www.") > 1 and len(text) < 100_000:
+    if text.count("://") + text.count(" www.") > 1:
         # In a query, a comma before a URL is part of a value.
         parts = _BETWEEN_URLS.split(text) if "?" not in text or len(text.split()) > 1 else [text]
         if all(map(looks_like_url, parts)):

@@ -35,6 +35,9 @@ _LOOSE_YEARS = re.compile(
 )
 # Search forms write "no limit" as the first or last day of a far year.
 _OPEN_END = re.compile(r"=(?:\d{4}-(?:12-31|01-01)|(?:31/12|01/01)/\d{4})")
+_find_more_than_an_id = re.compile(
+    rf"=|ano/|year/|yr/|calend|[-/](?:\d{{4}}[-/]\w|(?:{_MONTH}|{_MONTH_NAME})[-/]\d{{4}})"
+).search
 # What can be a year outside 1900 to 2029. Most URLs have none, and cost this search alone.
 _find_far_year = re.compile(
     r"[/=Ff-](?!19|20[012])[0-9]{4}(?:(?![0-9])|(?<==....)(?:[01][0-9]|[01][0-9]{3})(?![0-9]))"
@@ -46,10 +49,12 @@ def is_endless_calendar(target: str) -> bool:
     if not _find_far_year(target):
         return False
     target = target.lower().replace("%2f", "/")
+    if not _find_more_than_an_id(target):
+        return False
     latest = date.today().year + MAX_YEARS_AHEAD
     calendar = bool(_CALENDAR_WORD.search(target))
     earliest = EARLIEST_CALENDAR_YEAR if calendar else EARLIEST_ARCHIVE_YEAR
-    for year, certain in _years(_OPEN_END.sub("=", target), calendar):
+    for year, certain in _years(target if calendar else _OPEN_END.sub("=", target), calendar):
         if earliest <= year <= latest or _is_in_another_era(year, latest):
             continue
         if certain or earliest - BAND_YEARS <= year <= latest + BAND_YEARS:

@@ -44,7 +44,7 @@ def test_each_alias_folds_only_on_request():
 
 def test_fingerprints_are_those_of_stored_crawls():
     url = "https://www.jornal.test/a/index.html?b=2&a=1"
-    assert (RULES_VERSION, DEFAULT_ALIASES) == (1, {"www", "index"})
+    assert (1, {"www", "index"}) == (RULES_VERSION, DEFAULT_ALIASES)
     assert (
         fingerprint(url, DEFAULT_ALIASES)
         == fingerprint(url, DEFAULT_ALIASES, "get")

@@ -18,6 +18,7 @@ CALENDARS = [
     "/x?date={y}-{m:02}-01",
     "/x?data=15%2F{m:02}%2F{y}",
     "/x?dia={y}{m:02}15",
+    "/agenda?dia={y}-01-01",
     "/cal?y={y}&m={m}",
 ]
 
