@@ -222,7 +222,7 @@ class Worker:
         self._return_unstarted()
 
     def _reason_to_stop(self, result: Any) -> str | None:
-        if result.get("spent") and (result["pending"] or self.plan.sources):
+        if result.get("spent"):
             return str(result["spent"])
         if result["pending"] or self._attempts or self.channel.is_behind:
             return None
