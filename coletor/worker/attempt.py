@@ -10,6 +10,7 @@ from coletor.frontier.model import Entry, Lease
 from coletor.store.model import Capture, Record, Visit
 from coletor.urls.normalize import without_password
 from coletor.urls.zones import Zone
+from coletor.worker.download.spool import Spool
 from coletor.worker.download.turn import Turn
 
 
@@ -23,6 +24,10 @@ class Attempt:
     capture: Capture | None = None
     status: int = 0
     zone: Zone = Zone.PUBLIC
+    spool: Spool | None = None
+    # With a topic: how relevant the page is, and the text of its links.
+    relevance: float | None = None
+    anchors: Mapping[str, str] = field(default_factory=dict)
     # What the callback and the pipelines gave.
     records: list[Record] = field(default_factory=list)
     files: dict[str, bytes | Path] = field(default_factory=dict)
@@ -62,6 +67,11 @@ class Attempt:
     def end_as(self, outcome: str, detail: str = "") -> None:
         """Name an outcome for the crawl's log. It stands unless there are records."""
         self.outcome, self.detail = outcome, detail
+
+    def close(self) -> None:
+        """Free its temporary file, once the attempt is committed, failed or given back."""
+        if self.spool:
+            self.spool.close()
 
     def child(self, url: str, details: Mapping[str, Any]) -> Entry:
         return Entry(url, self.entry.depth + 1, self.record_id, self.zone.value, details)
