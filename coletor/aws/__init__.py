@@ -1,0 +1,1 @@
+"""Calls to AWS. boto3 is imported only when one is made."""
