@@ -24,7 +24,7 @@ Operation = tuple[str, Any]
 _LUA_FILES = (
     *("keys", "state", "seen", "queues", "gates", "rests"),
     *("release", "settle", "admit", "seeds", "runs", "lease", "robots", "bodies", "inspect"),
-    "apply",
+    *("notes", "apply"),
 )
 # A full server refuses only these, so that gates and leases are still looked after.
 _GROWING = frozenset({"admit", "admit_seeds", "inject"})

@@ -71,6 +71,7 @@ class Committer:
         del self.waiting[: len(attempts)]
         self._waiting_bytes -= sum(map(_bytes_held, attempts))
         for attempt, visit in zip(attempts, visits, strict=True):
+            attempt.close()
             ack = {
                 "token": attempt.lease.token,
                 "outcome": visit.outcome,
@@ -121,5 +122,8 @@ class Committer:
 
 
 def _bytes_held(attempt: Attempt) -> int:
+    if attempt.spool:
+        # A small file still holds a descriptor.
+        return max(attempt.spool.size, _MAX_WAITING_BYTES // 128)
     body = attempt.capture.body if attempt.capture else b""
     return len(body) if isinstance(body, bytes) else 0

@@ -199,9 +199,11 @@ class Worker:
         return Attempt(lease, self.admission.id_of(lease.entry), turn, attempts)
 
     def _give_back(self, attempt: Attempt) -> None:
+        attempt.close()
         self.channel.send("give_back", {"token": attempt.lease.token, "front": attempt.keeps_place})
 
     def _fail(self, attempt: Attempt, reason: str) -> None:
+        attempt.close()
         failure: dict[str, Any] = {"token": attempt.lease.token, "reason": reason}
         if attempt.is_last:
             logger.info("Dead letter: %s (%s)", without_password(attempt.entry.url), reason)

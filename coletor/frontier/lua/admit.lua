@@ -17,6 +17,26 @@ local function spend_host_budget(host)
   return true
 end
 
+-- What a spider learnt by fetching a URL overrules the guard that it is offered with.
+-- Returns whether the candidate is due, and whether that is by such a rule.
+local function is_due(fingerprint, guard)
+  if guard == '' then return true, false end
+  local last = state.has_revisits and redis.call('HGET', keys.revisits, fingerprint)
+  if last then return tonumber(last) < number('run'), true end
+  return not is_seen(guard), false
+end
+
+-- Say when URLs are due again, if they are offered.
+-- Arguments: fingerprints, when ('each_run', 'never', or 'as_offered' to drop the rule).
+function ops.revisit(request)
+  local last = ({each_run = number('run'), never = 2 ^ 31})[request.when]
+  if last then set('has_revisits', '1') end
+  for _, fingerprint in ipairs(request.fingerprints) do
+    if last then redis.call('HSET', keys.revisits, fingerprint, last)
+    else redis.call('HDEL', keys.revisits, fingerprint) end
+  end
+end
+
 -- Queue the candidates that are new, in scope and within their host's budget.
 -- Arguments: candidates (see Candidate in model.py), roots, bad_seeds as [text, reason],
 -- and optionally admitted_at, and the token of a lease that must still be held.
@@ -28,13 +48,15 @@ function ops.admit(request)
   local header = (request.admitted_at or now) .. ' '
   for place, candidate in ipairs(request.candidates) do
     local host, band, payload, fingerprint, guard, scope_keys, metered = unpack(candidate)
-    if guard == '' or not is_seen(guard) then
+    local due, by_rule = is_due(fingerprint, guard)
+    if due then
       if not in_scope(scope_keys) then
         count('refused:out_of_scope', 1)
       elseif metered and not spend_host_budget(host) then
         count('refused:max_pages_per_host', 1)
         over_budget[#over_budget + 1] = place - 1
       else
+        if by_rule then redis.call('HSET', keys.revisits, fingerprint, number('run')) end
         if fingerprint ~= '' then mark_seen(fingerprint) end
         if guard ~= '' and guard ~= fingerprint then mark_seen(guard) end
         push('RPUSH', host, band, header .. payload)

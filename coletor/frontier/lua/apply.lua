@@ -4,7 +4,8 @@
 -- Returns JSON: results, whether the batch was recorded and the client is in session; or
 -- `gone` when the crawl with that id no longer exists.
 local REPLY_MEMORY_MS = 3600000
-local READ_ONLY = {status = true, crawls = true, dead_letters = true, find_bodies = true}
+local READ_ONLY = {status = true, crawls = true, dead_letters = true, find_bodies = true,
+  find_notes = true}
 local batch, last_seen, crawl_id = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
 
 if crawl_id ~= '' and (state.id ~= crawl_id or state.deleting) then return '{"gone":true}' end

@@ -32,11 +32,13 @@ local keys = {
   retries = CRAWL .. 'retries',                   -- sorted set: entry -> end of its wait
   dead = CRAWL .. 'dead',                         -- list: dead letters as JSON
   seen = family(CRAWL .. 'seen:'),                -- set by bucket: fingerprints
+  revisits = CRAWL .. 'revisits',                 -- hash: fingerprint -> last run it is not due in
   roots = CRAWL .. 'roots',                       -- set: what the seeds put in scope
   host_pages = CRAWL .. 'host-pages',             -- hash: host -> entries admitted in this run
   seed_names = CRAWL .. 'seed-names',             -- set: the seeds that workers were started with
   sources = CRAWL .. 'sources',                   -- hash: unread seeds' version -> reader
   sources_read = CRAWL .. 'sources-read',         -- set: versions read in this run
   intake = CRAWL .. 'intake',                     -- list: injected seeds that are being parsed
+  notes = family(CRAWL .. 'notes:'),              -- hash by shelf and generation: see notes.lua
   bodies = family(CRAWL .. 'bodies:'),            -- hash by generation: digest -> where it is kept
 }
