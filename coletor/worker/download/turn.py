@@ -13,7 +13,7 @@ from scrapy.http import Headers
 
 from coletor.frontier.model import Pass
 from coletor.worker.channel import Channel
-from coletor.worker.download.errors import Hopeless, NoAnswer, Postponed, Unreachable
+from coletor.worker.download.errors import Broken, Hopeless, NoAnswer, Postponed, Unreachable
 from coletor.worker.download.signals import is_overloaded, retry_after_seconds, status_text
 from coletor.worker.options import Options
 from coletor.worker.reasons import reason_for
@@ -77,7 +77,7 @@ class Turn:
             self._send({"downloading": True})
 
     def note_error(self, error: Exception) -> None:
-        if isinstance(error, Unreachable | NoAnswer):
+        if isinstance(error, Unreachable | NoAnswer | Broken):
             self.note_trouble(reason_for(error))
             self._report["unreachable"] = isinstance(error, Unreachable)
 
