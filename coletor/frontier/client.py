@@ -22,9 +22,9 @@ Operation = tuple[str, Any]
 
 # One script is made of these files. Each uses only those before it.
 _LUA_FILES = (
-    *("keys", "state", "seen", "queues", "gates", "rests"),
-    *("release", "settle", "admit", "seeds", "runs", "lease", "robots", "bodies", "inspect"),
-    *("notes", "apply"),
+    *("keys", "state", "seen", "cohorts", "tallies", "queues", "gates", "rests"),
+    *("release", "settle", "admit", "seeds", "runs", "nodes", "lease", "robots", "bodies"),
+    *("inspect", "notes", "metrics", "apply"),
 )
 # A full server refuses only these, so that gates and leases are still looked after.
 _GROWING = frozenset({"admit", "admit_seeds", "inject"})

@@ -37,6 +37,14 @@ function ops.revisit(request)
   end
 end
 
+-- Injected seeds leave their key oldest first, and keep the time that they waited there.
+local function take_seed_time()
+  local oldest = cohorts_at(keys.seed_cohorts)[1]
+  if not oldest then return now end
+  leave_cohort(keys.seed_cohorts, oldest[1], 1)
+  return oldest[1]
+end
+
 -- Queue the candidates that are new, in scope and within their host's budget.
 -- Arguments: candidates (see Candidate in model.py), roots, bad_seeds as [text, reason],
 -- and optionally admitted_at, and the token of a lease that must still be held.
@@ -45,9 +53,10 @@ function ops.admit(request)
   local over_budget = {}
   if request.token and not holds(request.token) then return over_budget end
   add_roots(request.roots)
-  local header = (request.admitted_at or now) .. ' '
+  local injected = request.batch ~= nil
   for place, candidate in ipairs(request.candidates) do
     local host, band, payload, fingerprint, guard, scope_keys, metered = unpack(candidate)
+    local admitted = request.admitted_at or injected and take_seed_time() or now
     local due, by_rule = is_due(fingerprint, guard)
     if due then
       if not in_scope(scope_keys) then
@@ -59,15 +68,16 @@ function ops.admit(request)
         if by_rule then redis.call('HSET', keys.revisits, fingerprint, number('run')) end
         if fingerprint ~= '' then mark_seen(fingerprint) end
         if guard ~= '' and guard ~= fingerprint then mark_seen(guard) end
-        push('RPUSH', host, band, header .. payload)
+        push('RPUSH', host, band, string.format('%d ', admitted) .. payload)
         count('admitted', 1)
-        count('queued', 1)
+        count_waiting(admitted, 1)
       end
     end
   end
   for _, bad in ipairs(request.bad_seeds) do
     redis.call('RPUSH', keys.dead, cjson.encode({seed = bad[1], reason = bad[2], at = now}))
-    for _, field in ipairs({'admitted', 'dead', 'run_dead'}) do count(field, 1) end
+    if injected then take_seed_time() end
+    for _, field in ipairs({'admitted', 'settled', 'dead', 'run_dead'}) do count(field, 1) end
   end
   return over_budget
 end

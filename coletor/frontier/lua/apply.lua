@@ -4,8 +4,10 @@
 -- Returns JSON: results, whether the batch was recorded and the client is in session; or
 -- `gone` when the crawl with that id no longer exists.
 local REPLY_MEMORY_MS = 3600000
-local READ_ONLY = {status = true, crawls = true, dead_letters = true, find_bodies = true,
-  find_notes = true}
+local READ_ONLY = {
+  status = true, crawls = true, dead_letters = true, find_bodies = true, find_notes = true,
+  metrics = true, provider_notes = true, decisions = true, history = true,
+}
 local batch, last_seen, crawl_id = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
 
 if crawl_id ~= '' and (state.id ~= crawl_id or state.deleting) then return '{"gone":true}' end
@@ -29,6 +31,8 @@ for place, operation in ipairs(cjson.decode(ARGV[6])) do
   -- An idle worker's polls write nothing, so they cost no fsync.
   record = record or not (READ_ONLY[name] or name == 'lease' and #result.leases == 0)
 end
+save_tallies()
+save_cohorts()
 save_state()
 save_gates()
 save_token()

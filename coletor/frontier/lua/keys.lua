@@ -41,4 +41,20 @@ local keys = {
   intake = CRAWL .. 'intake',                     -- list: injected seeds that are being parsed
   notes = family(CRAWL .. 'notes:'),              -- hash by shelf and generation: see notes.lua
   bodies = family(CRAWL .. 'bodies:'),            -- hash by generation: digest -> where it is kept
+
+  -- One crawl's metrics.
+  cohorts = CRAWL .. 'cohorts',                   -- string: the ages of the queued entries
+  seed_cohorts = CRAWL .. 'seed-cohorts',         -- string: the ages of seeds still in their key
+  tallies = CRAWL .. 'tallies',                   -- hash: service time, latency and SLA misses
+  marks = CRAWL .. 'marks',                       -- list: recent totals, newest first
+  report = family(CRAWL .. 'report:'),            -- hash by session: node, slots, CPU and service
+  politeness = CRAWL .. 'politeness',             -- string: the terms that a worker last reported
+
+  -- One crawl's scaler.
+  leader = CRAWL .. 'leader',                     -- string, expiring: the scaler that may act
+  scaler = CRAWL .. 'scaler',                     -- string: its last report, as JSON
+  draining = CRAWL .. 'draining',                 -- hash: node -> when it was told to drain
+  decisions = CRAWL .. 'decisions',               -- list: recent decisions as JSON, newest first
+  history = CRAWL .. 'history',                   -- list: recent cycles as JSON, newest first
+  provider = CRAWL .. 'provider',                 -- hash: what a provider must remember
 }

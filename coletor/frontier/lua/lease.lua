@@ -88,10 +88,12 @@ end
 
 -- Lease entries whose gates are open, hosts taking turns. Arguments: count, politeness.
 -- Returns the leases, how long to wait before asking again, and how the crawl stands.
+-- A worker on a draining node gets none, and is `drained` once it has settled all that it held.
 function ops.lease(request)
   return_lapsed_entries()
   return_due_retries()
-  local leases, steps, wanted = {}, 0, room_in_budget(request.count)
+  local draining = is_told_to_drain()
+  local leases, steps, wanted = {}, 0, draining and 0 or room_in_budget(request.count)
   while #leases < wanted and steps < STEP do
     local hosts = redis.call('ZRANGEBYSCORE', keys.ready, '-inf', now, 'LIMIT', 0, wanted - #leases)
     if #hosts == 0 then break end
@@ -102,7 +104,7 @@ function ops.lease(request)
     end
   end
   local wait = IDLE_WAIT_MS
-  if room_in_budget(1) > 0 then
+  if not draining and room_in_budget(1) > 0 then
     wait = math.min(soonest(keys.ready) - now, soonest(keys.retries) - now, wait)
   end
   local seeds = seeds_waiting()
@@ -112,6 +114,7 @@ function ops.lease(request)
     seeds = seeds,
     pending = number('queued') + number('leased') + seeds + unread_sources(),
     spent = spent_budget(),
+    drained = draining and redis.call('EXISTS', keys.leases(session)) == 0 or nil,
     run = number('run'),
     roots = number('roots'),
     arguments_version = number('arguments_version'),

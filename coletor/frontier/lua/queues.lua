@@ -40,13 +40,14 @@ local function pop(host, band)
     redis.call('ZREM', keys.bands(host), band)
     if redis.call('EXISTS', keys.bands(host)) == 0 then redis.call('ZREM', keys.ready, host) end
   end
-  count('queued', -1)
-  return read_entry(text)
+  local entry = read_entry(text)
+  count_waiting(entry.admitted, -1)
+  return entry
 end
 
 local function requeue(command, host, band, entry)
   push(command, host, band, entry_text(entry))
-  count('queued', 1)
+  count_waiting(entry.admitted, 1)
 end
 
 local function try_host_at(host, time) redis.call('ZADD', keys.ready, 'XX', time, host) end
@@ -60,6 +61,8 @@ local function bury(host, band, entry, reason)
     reason = reason,
     at = now,
   }))
+  tally_if_late(entry)
+  count('settled', 1)
   count('dead', 1)
   count('run_dead', 1)
 end

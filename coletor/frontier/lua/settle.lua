@@ -25,8 +25,13 @@ local function settling(settle)
 end
 
 -- The result is durable.
--- Arguments: token, outcome, page (it spends page budget), records (it has some), refund.
+-- Arguments: token, outcome, page (it spends page budget), records (it has some), refund,
+-- commit_wait (how long ago it freed its slot).
 ops.ack = settling(function(lease, request)
+  tally_service(lease, request.commit_wait)
+  -- A redirect's target carries on with the same admission time.
+  if request.outcome ~= 'redirected' then tally_latency(lease.entry) end
+  count('settled', 1)
   count('done', 1)
   count('run_done', 1)
   count('outcome:' .. request.outcome, 1)
@@ -50,10 +55,11 @@ end)
 ops.fail = settling(function(lease, request)
   local entry = lease.entry
   entry.attempts = entry.attempts + 1
+  tally_service(lease)
   if not request.backoff then return bury(lease.host, lease.band, entry, request.reason) end
   local wait = math.min(request.backoff * 2 ^ (entry.attempts - 1), MAX_RETRY_WAIT_MS)
   local waiting = cjson.encode({request.token, lease.host, lease.band, entry_text(entry)})
   redis.call('ZADD', keys.retries, now + wait, waiting)
-  count('queued', 1)
+  count_waiting(entry.admitted, 1)
   count('retried', 1)
 end)
