@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from redis import Redis, RedisError, ResponseError
+from redis import Redis, RedisError, ResponseError, SSLConnection
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -33,7 +33,8 @@ class Server(ABC):
         if "path" in options:
             return f"unix://{options['path']}"
         host, port = options.get("host", "localhost"), options.get("port", 6379)
-        return f"redis://{host}:{port}/{options.get('db') or 0}"
+        secure = issubclass(self.redis.connection_pool.connection_class, SSLConnection)
+        return f"{'rediss' if secure else 'redis'}://{host}:{port}/{options.get('db') or 0}"
 
     @abstractmethod
     def has_data(self) -> bool:
@@ -95,6 +96,10 @@ class OutsideServer(Server):
             info: Any = self.redis.info()
         except (RedisError, OSError, TypeError) as error:
             raise ColetorError(f"cannot use Redis at {self.address}: {error}") from None
+        if "sentinel_masters" in info:
+            raise UsageError(
+                f"{self.address} is a sentinel: name it as redis+sentinel://host:port/primary"
+            )
         if info.get("cluster_enabled"):
             raise UsageError(
                 f"{self.address} is a Redis Cluster; the frontier needs a single primary"
