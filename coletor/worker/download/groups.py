@@ -1,20 +1,22 @@
 """The second gate that COLETOR_GATE asks for: one for a registered domain, or for an address."""
 
-import asyncio
-import socket
+from ipaddress import ip_address
 
 from coletor.urls.normalize import name_of, site_of
+from coletor.worker.download.names import NAMES, Names
 
 
-async def group_of(url: str, kind: str) -> str | None:
+async def group_of(url: str, kind: str, names: Names = NAMES) -> str | None:
     """None if the name does not resolve: the download will then say why."""
     if kind == "domain":
         return f"domain:{site_of(url)}"
+    name = name_of(url)
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(
-            name_of(url), None, type=socket.SOCK_STREAM
-        )
-    except (OSError, UnicodeError):
+        return f"ip:{ip_address(name)}"
+    except ValueError:
+        pass
+    try:
+        # The lowest, IPv4 first, so that every worker picks the same one of several.
+        return f"ip:{min(await names.addresses(name)).text}"
+    except OSError:
         return None
-    # The lowest, IPv4 first, so that every worker picks the same one of several.
-    return f"ip:{min((family, str(address[0])) for family, *_, address in found)[1]}"
