@@ -43,7 +43,7 @@ def _options(
         raise typer.Exit
 
 
-def main() -> None:
+def run() -> None:
     try:
         app(prog_name="coletor")
     except ColetorError as error:

@@ -108,8 +108,8 @@ class Supervisor:
         self._drain()
 
     def _allowed_crashes(self, process: Process) -> int:
-        """A worker that exits by itself before any work was done is set up wrongly."""
-        return _MAX_CRASHES_WITHOUT_PROGRESS if process.returncode < 0 or self._settled else 0
+        """Status 1 or 2 is Python's or Scrapy's own error, which another start would repeat."""
+        return 0 if process.returncode in (1, 2) else _MAX_CRASHES_WITHOUT_PROGRESS
 
     def _request_stop(self, number: int, frame: FrameType | None) -> None:
         self._stop_requests += 1
