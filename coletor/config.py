@@ -12,6 +12,7 @@ from scrapy_redis.connection import get_redis_from_settings
 
 from coletor import quantities
 from coletor.errors import UsageError
+from coletor.frontier.sentinel import SentinelServer, names_sentinels
 from coletor.frontier.server import CLIENT_OPTIONS, EmbeddedServer, OutsideServer, Server
 from coletor.text import printable
 
@@ -75,8 +76,11 @@ def server_of(settings: BaseSettings) -> Server:
     if not named and not {"url", "host", "unix_socket_path"} & parameters.keys():
         idle = "COLETOR_EMBEDDED_IDLE_SECONDS"
         return EmbeddedServer(home_of(settings), quantities.number(idle, settings[idle]))
+    options = {**CLIENT_OPTIONS, **parameters, "decode_responses": False}
+    if names_sentinels(settings["REDIS_URL"]):
+        return SentinelServer(settings["REDIS_URL"], options)
     connection = BaseSettings(
         {name: settings[name] for name in ("REDIS_URL", "REDIS_HOST", "REDIS_PORT", "REDIS_DB")}
     )
-    connection["REDIS_PARAMS"] = {**CLIENT_OPTIONS, **parameters, "decode_responses": False}
+    connection["REDIS_PARAMS"] = options
     return OutsideServer(partial(get_redis_from_settings, connection))

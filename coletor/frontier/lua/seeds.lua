@@ -37,23 +37,24 @@ function ops.inject(request)
 end
 
 -- Lend the next injected seeds to one worker to parse. They stay in Redis, and are lent again
--- if it does not answer soon. Returns their batch number and the seeds, or nothing.
+-- if it does not answer soon. Returns their batch's token and the seeds, or nothing.
 function ops.borrow_seeds()
   if redis.call('EXISTS', keys.intake) == 0 then
     local seeds = pop_seeds()
     if #seeds == 0 then return nil end
     redis.call('RPUSH', keys.intake, unpack(seeds))
-    count('intake_batch', 1)
+    -- Not a count: after a failover that lost a loan, a count would name other seeds alike.
+    set('intake_batch', new_token())
   elseif now < number('intake_until') then
     return nil
   end
   set('intake_until', now + INTAKE_MS)
-  return {batch = number('intake_batch'), seeds = redis.call('LRANGE', keys.intake, 0, -1)}
+  return {batch = state.intake_batch, seeds = redis.call('LRANGE', keys.intake, 0, -1)}
 end
 
 -- Replace borrowed seeds with their entries. Arguments: batch, and those of admit.
 function ops.admit_seeds(request)
-  if request.batch == number('intake_batch') and redis.call('DEL', keys.intake) == 1 then
+  if request.batch == state.intake_batch and redis.call('DEL', keys.intake) == 1 then
     ops.admit(request)
   end
 end
@@ -68,7 +69,9 @@ function ops.claim_source(request)
   return 'yours'
 end
 
+-- A reader whose session has lapsed reads again, because the server may have lost seeds.
 function ops.finish_source(request)
+  if not in_session then return end
   redis.call('HDEL', keys.sources, request.version)
   redis.call('SADD', keys.sources_read, request.version)
 end

@@ -24,13 +24,13 @@ from coletor.worker import scrapy_private
 from coletor.worker.download import errors
 from coletor.worker.download.bandwidth import Bandwidth
 from coletor.worker.download.guard import GuardedConnector, blocked, zone_of_name
+from coletor.worker.download.names import NAMES, is_unknown_name
 from coletor.worker.download.transfer import Transfer, current
 from coletor.worker.worker import Worker
 
 # Under Apache's five seconds: a connection that the server has just closed costs an attempt.
 _KEEP_ALIVE_SECONDS = 4
 _CONNECT_SECONDS = 30
-_DNS_SECONDS = 300
 _MAX_HEADER_BYTES = 64 * 1024
 _MAX_HEADERS = 512
 
@@ -49,12 +49,12 @@ class HttpHandler(BaseDownloadHandler):
         self._session = aiohttp.ClientSession(
             connector=GuardedConnector(
                 open_socket=self._bandwidth.open_socket if self._bandwidth else socket.socket,
-                resolver=aiohttp.ThreadedResolver(),
+                resolver=NAMES,
                 ssl=scrapy_private.make_ssl_context(settings),
                 local_addr=(bind, 0) if isinstance(bind, str) else bind,
                 limit=0,
                 keepalive_timeout=_KEEP_ALIVE_SECONDS,
-                ttl_dns_cache=_DNS_SECONDS,
+                use_dns_cache=False,
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
@@ -215,7 +215,8 @@ def _explained(error: aiohttp.ClientError, transfer: Transfer) -> Exception:
     if isinstance(error, aiohttp.ClientConnectorError):
         place = f"{'the proxy ' if transfer.proxied else ''}{error.host}"
         if isinstance(error, aiohttp.ClientConnectorDNSError):
-            return errors.NoSuchName(f"cannot resolve {place}: no such name")
+            why = "no such name" if is_unknown_name(error.os_error) else "the look-up failed"
+            return errors.NoSuchName(f"cannot resolve {place}: {why}")
         if isinstance(error, aiohttp.ClientSSLError):
             return errors.NoConnection(f"the TLS handshake with {place} failed: {error.strerror}")
         cause = os.strerror(error.errno).lower() if error.errno else error.os_error
