@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from coletor import quantities
@@ -23,13 +23,25 @@ class Service:
     """A client whose calls block, may come from any thread, and raise only AwsError."""
 
     def __init__(self, name: str, *, region: str | None = None, attempts: int = _ATTEMPTS) -> None:
-        self.name = name
+        self.name, self._attempts = name, attempts
         self.client = _new_client(name, region, attempts)
 
     def call(self, method: str, **parameters: Any) -> Any:
         """`method` is boto3's name for the operation, such as "put_object"."""
         with self._errors(parameters):
             return getattr(self.client, method)(**parameters)
+
+    def download(self, method: str, **parameters: Any) -> Any:
+        """A call whose answer has a streamed `Body`, which is read into bytes."""
+        from botocore.exceptions import BotoCoreError
+        from urllib3.exceptions import HTTPError
+
+        # botocore repeats a call only until the answer's head has come.
+        for _ in range(self._attempts):
+            reply = self.call(method, **parameters)
+            with suppress(BotoCoreError, HTTPError), closing(reply["Body"]) as body:
+                return {**reply, "Body": body.read()}
+        raise AwsError(f"the answer of {self.name.upper()} was cut short", may_pass=True)
 
     def each(self, method: str, key: str, **parameters: Any) -> Iterator[Any]:
         """Yield the members of the list `key`, from every page of the answer."""

@@ -1,8 +1,16 @@
 """What the store needs from the place that holds it. Every failure is an OSError."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+# botocore keeps ten connections.
+_REQUESTS_AT_ONCE = 8
 
 
 class Log(Protocol):
@@ -24,13 +32,15 @@ class Log(Protocol):
         """Note that what was synced is there to stay. Never raises."""
 
     def close(self) -> bool:
-        """Drop what is not settled, and return whether that worked. Never raises."""
+        """Drop what is not settled, and return whether it is gone. Never raises."""
 
 
 class Backend(Protocol):
     """One crawl's files, named relative to the crawl with / between the parts."""
 
     path: str
+    # Each call is a request, which is slow and paid for.
+    is_remote: bool
 
     def create(self, name: str, content: bytes) -> None:
         """Prove that the place is writable, and write this file unless it is there."""
@@ -49,3 +59,20 @@ class Backend(Protocol):
 
     def repair(self) -> None:
         """Clear up after writers that died."""
+
+
+def call_for_each(
+    backend: Backend, call: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> Iterator[_Result]:
+    """Like `map`, but a few calls ahead where the backend is remote."""
+    if not backend.is_remote:
+        yield from map(call, items)
+        return
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE, "coletor-request") as threads:
+        started: deque[Future[_Result]] = deque()
+        for item in items:
+            started.append(threads.submit(call, item))
+            if len(started) == _REQUESTS_AT_ONCE:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()

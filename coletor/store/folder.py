@@ -86,6 +86,8 @@ class FolderLog:
 
 
 class Folder:
+    is_remote = False
+
     def __init__(self, root: Path) -> None:
         self.path = str(root)
         self._root = root

@@ -1,17 +1,20 @@
 """Open a crawl's store by its location."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from coletor.errors import UsageError
 from coletor.store import journal
-from coletor.store.backend import Backend
+from coletor.store.backend import Backend, call_for_each
+from coletor.store.bucket import Bucket
 from coletor.store.folder import Folder
 from coletor.store.marker import new_marker, read_identity, store_errors
 from coletor.store.model import (
+    ANSWER_FOLDER,
     JOURNAL_FOLDER,
     MARKER,
     OPEN_FOLDER,
@@ -24,7 +27,7 @@ from coletor.store.writer import Writer
 from coletor.text import printable
 
 _LOG_NAME = re.compile(r"\w+/\d{14}-[0-9a-f]{8}\.(warc\.gz|jsonl)")
-_HASHED_NAME = re.compile(r"files/[0-9a-f]{2}/[0-9a-f]{64}(\.\w+)?")
+_HASHED_NAME = re.compile(r"\w+/[0-9a-f]{2}/[0-9a-f]{64}(\.\w+)?")
 
 
 class Store:
@@ -55,13 +58,9 @@ class Store:
     def visits(self) -> Iterator[dict[str, Any]]:
         """Yield every whole journal line, superseded ones included."""
         with store_errors("read", self.backend):
-            for name in self.backend.names(JOURNAL_FOLDER):
-                if not _LOG_NAME.fullmatch(name):
-                    continue
-                try:
-                    stream = self.backend.open(name)
-                except FileNotFoundError:
-                    continue  # Its first commit was taken back.
+            names = list(filter(_LOG_NAME.fullmatch, self.backend.names(JOURNAL_FOLDER)))
+            streams = call_for_each(self.backend, self._open_journal, names)
+            for name, stream in zip(names, streams, strict=True):
                 with stream:
                     yield from journal.read(stream, f"{self.path}/{name}")
 
@@ -74,18 +73,30 @@ class Store:
             named = (name for visit in self.visits() for name in visit.get("files", ()))
             backend.remove(filter(is_free_name, named))
             # A commit that was cut short leaves files that no visit names.
-            backend.remove(filter(_HASHED_NAME.fullmatch, backend.names("files")))
+            for folder in ("files", ANSWER_FOLDER):
+                backend.remove(filter(_HASHED_NAME.fullmatch, backend.names(folder)))
             for folder in (JOURNAL_FOLDER, WARC_FOLDER):
                 backend.remove(filter(_LOG_NAME.fullmatch, backend.names(folder)))
             backend.remove([*backend.names(OPEN_FOLDER), MARKER])
+
+    def _open_journal(self, name: str) -> BinaryIO:
+        try:
+            return self.backend.open(name)
+        except FileNotFoundError:
+            return io.BytesIO()  # Its first commit was taken back.
 
 
 def open_store(location: str, crawl: str) -> Store:
     """Return the store of a crawl under a location, without touching either."""
     if "/" in crawl or not is_inside_store(crawl):
         raise UsageError(f'"{printable(crawl)}" cannot name a crawl: it must suit a folder')
+    if location.startswith("s3://"):
+        bucket = Bucket(location, crawl)
+        return Store(bucket.location, bucket)
     if scheme := re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", location):
-        raise UsageError(f"the store must be a folder, not an address with {scheme.group()}")
+        raise UsageError(
+            f"the store must be a folder or s3://bucket/prefix, not an address with {scheme[0]}"
+        )
     folder = Path(os.path.expanduser(location)).absolute()  # noqa: PTH111  Path's can raise.
     folder = Path(os.path.normpath(folder))
     return Store(str(folder), Folder(folder / crawl))

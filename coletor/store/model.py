@@ -24,6 +24,7 @@ MARKER = "coletor-store.json"
 WARC_FOLDER = "warc"
 JOURNAL_FOLDER = "journal"
 OPEN_FOLDER = "open"
+ANSWER_FOLDER = "answers"
 
 Record = dict[str, Any]
 Headers = list[tuple[bytes, bytes]]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from coletor.store import journal, warc
-from coletor.store.backend import Backend, Log
+from coletor.store.backend import Backend, Log, call_for_each
 from coletor.store.journal import BodyPlace
 from coletor.store.marker import read_identity, store_errors
 from coletor.store.model import (
@@ -86,14 +86,12 @@ class Writer:
     def _write(self, visits: Sequence[Visit], known_bodies: Mapping[str, str]) -> dict[str, str]:
         new_bodies: dict[str, _Kept] = {}
         lines = []
+        self._put_files(visits)
+        originals = self._originals(visits, known_bodies)
         for visit in visits:
-            for name, content in visit.files.items():
-                if not is_free_name(name):
-                    raise StoreError(f'"{printable(name)}" cannot be a file in the store')
-                self._backend.put(name, content)
             place = None
             if visit.capture and visit.keep_body:
-                place = self._archive(visit.entry_id, visit.capture, known_bodies, new_bodies)
+                place = self._archive(visit.entry_id, visit.capture, originals, new_bodies)
             lines.append(journal.encode(visit, place))
         if self._warc:
             self._warc.sync()
@@ -105,18 +103,33 @@ class Writer:
             log.settle()
         return {sha256: _reference(place) for sha256, (place, _) in new_bodies.items()}
 
+    def _put_files(self, visits: Sequence[Visit]) -> None:
+        # Of two files with one name the first stands, as it does across commits.
+        files = {name: data for visit in reversed(visits) for name, data in visit.files.items()}
+        for name in files:
+            if not is_free_name(name):
+                raise StoreError(f'"{printable(name)}" cannot be a file in the store')
+        list(call_for_each(self._backend, lambda file: self._backend.put(*file), files.items()))
+
+    def _originals(self, visits: Sequence[Visit], known: Mapping[str, str]) -> dict[str, _Kept]:
+        """The bodies of these visits that earlier commits stored, by sha256."""
+
+        def find(sha256: str) -> _Kept | None:
+            return self._look_up(known.get(sha256)) or self._look_up(self._references.get(sha256))
+
+        digests = {visit.capture.sha256 for visit in visits if visit.capture and visit.keep_body}
+        stored = [each for each in digests if each and (each in known or each in self._references)]
+        found = zip(stored, call_for_each(self._backend, find, stored), strict=True)
+        return {sha256: kept for sha256, kept in found if kept}
+
     def _archive(
-        self, entry_id: str, capture: Capture, known: Mapping[str, str], new: dict[str, _Kept]
+        self, entry_id: str, capture: Capture, old: Mapping[str, _Kept], new: dict[str, _Kept]
     ) -> BodyPlace:
         if self._warc is None:
             self._warc = self._start_log(WARC_FOLDER, "warc.gz")
             warc.write_info(self._warc, self._worker_id)
         sha256 = capture.sha256 if capture.size else None
-        original = sha256 and (
-            new.get(sha256)
-            or self._look_up(known.get(sha256))
-            or self._look_up(self._references.get(sha256))
-        )
+        original = sha256 and (new.get(sha256) or old.get(sha256))
         if original:
             warc.write_capture(self._warc, capture, original[1])
             return original[0]
