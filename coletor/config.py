@@ -11,6 +11,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy_redis.connection import get_redis_from_settings
 
 from coletor import quantities
+from coletor.aws.parameters import read_settings
 from coletor.errors import UsageError
 from coletor.frontier.sentinel import SentinelServer, names_sentinels
 from coletor.frontier.server import CLIENT_OPTIONS, EmbeddedServer, OutsideServer, Server
@@ -32,19 +33,22 @@ DEFAULTS: dict[str, Any] = {
     "COLETOR_PRICES": "",
     "COLETOR_PROGRESS_SECONDS": 10,
     "COLETOR_ROBOTS_SECONDS": 86400,
+    "COLETOR_SSM_PATH": "",
     "COLETOR_STORE": "",
     "COLETOR_STORE_PATIENCE_SECONDS": 60,
     "COLETOR_STORE_PER_NODE": False,
     "COLETOR_SUPERVISED": False,
+    "COLETOR_UPLOAD_SECONDS": 10,
     "COLETOR_URL_ALIASES": None,
 }
 
 # The environment wins over a project's settings file, and loses to a spider's own and to -s.
 _ENVIRONMENT_PRIORITY = SETTINGS_PRIORITIES["project"] + 5
+_PARAMETER_PRIORITY = _ENVIRONMENT_PRIORITY - 1
 
 
 def complete(settings: BaseSettings) -> None:
-    """Add the defaults and the environment, and refuse a misspelt name."""
+    """Add the defaults, the environment and SSM's parameters, and refuse a misspelt name."""
     for name in settings:
         if str(name).startswith("COLETOR_") and name not in DEFAULTS:
             raise unknown_name("setting", str(name), DEFAULTS)
@@ -53,6 +57,11 @@ def complete(settings: BaseSettings) -> None:
     for name in ("REDIS_URL", *DEFAULTS):
         if os.environ.get(name):
             settings.set(name, os.environ[name], _ENVIRONMENT_PRIORITY)
+    if path := settings["COLETOR_SSM_PATH"]:
+        for name, value in read_settings(str(path)).items():
+            if name.startswith("COLETOR_") and name not in DEFAULTS:
+                raise unknown_name("SSM parameter", name, DEFAULTS)
+            settings.set(name, value, _PARAMETER_PRIORITY)
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:

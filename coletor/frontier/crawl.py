@@ -1,7 +1,7 @@
 """One crawl's frontier, as an operator or a starting worker uses it. Calls block."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from coletor.errors import ColetorError, UsageError
-from coletor.frontier.client import Client
+from coletor.frontier.client import Client, ServerFull, ServerUnavailable
 from coletor.frontier.model import FORMAT_VERSION, Entry
 from coletor.frontier.server import Server
 from coletor.frontier.status import Status
@@ -116,8 +116,20 @@ class Crawl:
             )
         return reply["how"], reply["former_arguments"]
 
-    def inject(self, seeds: Sequence[bytes]) -> None:
-        if wrong := self._client.call("inject", seeds=[seed.decode() for seed in seeds]):
+    def inject(
+        self, seeds: Sequence[bytes], on_outage: Callable[[ColetorError], None] | None = None
+    ) -> None:
+        """With `on_outage`, try again each time that it returns. The seeds are added once."""
+        batch = self._client.batch([("inject", {"seeds": [seed.decode() for seed in seeds]})])
+        while True:
+            try:
+                (wrong,) = self._client.send(batch).results
+                break
+            except (ServerUnavailable, ServerFull) as error:
+                if on_outage is None:
+                    raise
+                on_outage(error)
+        if wrong:
             raise ColetorError(f"the key {wrong['key']} is a {wrong['type']}, not a list of seeds")
 
     def set_paused(self, paused: bool) -> None:

@@ -2,14 +2,18 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 
 from coletor.store.location import Store
-from coletor.store.model import StoreError, Visit
+from coletor.store.model import ANSWER_FOLDER, StoreError, Visit
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
+from coletor.worker.grouping import Grouping
 from coletor.worker.options import Options
 
 logger = logging.getLogger(__name__)
@@ -21,6 +25,18 @@ _LOOKUP_SECONDS = 2
 # Past these the worker stops leasing until the store has caught up.
 _MAX_WAITING = 1000
 _MAX_WAITING_BYTES = 32 * 2**20
+# A group goes at half of that, so that the next one gathers during its upload.
+_GROUP = _MAX_WAITING // 2
+_GROUP_BYTES = _MAX_WAITING_BYTES // 2
+# A body on disk holds a file descriptor. This keeps them under 300.
+_LEAST_SPOOL_BYTES = 128 * 2**10
+
+
+@dataclass(slots=True)
+class _Group:
+    due_at: float
+    count: int = 0
+    size_bytes: int = 0
 
 
 class Committer:
@@ -30,6 +46,8 @@ class Committer:
         self._thread = ThreadPoolExecutor(1, "coletor-store")
         self._wake = asyncio.Event()
         self._closing = self._failing = False
+        self._grouping = Grouping(options.upload_seconds) if store.backend.is_remote else None
+        self._group: _Group | None = None  # The end of `waiting` that no commit has taken yet.
         self._waiting_bytes = 0
         self.waiting: list[Attempt] = []
 
@@ -42,9 +60,28 @@ class Committer:
         )
 
     def add(self, attempt: Attempt) -> None:
+        now, size = time.monotonic(), _bytes_held(attempt)
         self.waiting.append(attempt)
-        self._waiting_bytes += _bytes_held(attempt)
-        self._wake.set()
+        self._waiting_bytes += size
+        if self._group is None:
+            self._group = _Group(now + (self._grouping.max_age_seconds if self._grouping else 0))
+            self._wake.set()
+        group = self._group
+        group.count += 1
+        group.size_bytes += size
+        if group.count >= _GROUP or group.size_bytes >= _GROUP_BYTES or _has_answer(attempt):
+            self._hurry(group)
+
+    def note_idle(self, seconds: float, *, held_back: bool) -> None:
+        """The worker has nothing in hand, and the frontier expects to give it none for so long.
+
+        `held_back`: leasing is stopped by a pause, a drain, or a budget that `waiting` counts in.
+        """
+        now, group = time.monotonic(), self._group
+        if not group or not self._grouping:
+            return
+        if held_back or self._grouping.grants_early_commit(now, group.due_at, seconds):
+            self._hurry(group)
 
     def close(self) -> None:
         """Make `run` return once nothing waits."""
@@ -55,15 +92,23 @@ class Committer:
         """Raises StoreError when the store stays unusable. `waiting` is then not durable."""
         try:
             while self.waiting or not self._closing:
-                if not self.waiting:
+                wait = self._group.due_at - time.monotonic() if self._group else None
+                if wait is None or (wait > 0 and not self._closing):
                     self._wake.clear()
-                    await self._wake.wait()
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(wait):
+                            await self._wake.wait()
                     continue
                 await asyncio.sleep(_GATHER_SECONDS)
+                self._group = None
                 await self._commit(list(self.waiting))
         finally:
             await asyncio.get_running_loop().run_in_executor(self._thread, self._writer.close)
             self._thread.shutdown(wait=False)
+
+    def _hurry(self, group: _Group) -> None:
+        group.due_at = -math.inf
+        self._wake.set()
 
     async def _commit(self, attempts: Sequence[Attempt]) -> None:
         visits = [attempt.visit() for attempt in attempts]
@@ -121,9 +166,14 @@ class Committer:
                 return bodies
 
 
+def _has_answer(attempt: Attempt) -> bool:
+    """Someone is waiting for it."""
+    return any(name.startswith(f"{ANSWER_FOLDER}/") for name in attempt.files)
+
+
 def _bytes_held(attempt: Attempt) -> int:
-    if attempt.spool:
-        # A small file still holds a descriptor.
-        return max(attempt.spool.size, _MAX_WAITING_BYTES // 128)
+    """In memory, or in a temporary file."""
     body = attempt.capture.body if attempt.capture else b""
-    return len(body) if isinstance(body, bytes) else 0
+    files = (content for content in attempt.files.values() if content is not body)
+    held = sum(len(content) for content in (body, *files) if isinstance(content, bytes))
+    return held + (max(attempt.spool.size, _LEAST_SPOOL_BYTES) if attempt.spool else 0)

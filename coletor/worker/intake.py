@@ -9,6 +9,7 @@ from typing import Any
 from coletor.frontier.model import SEED_BAND, Candidate, Entry, Lease, admission
 from coletor.seeds.model import BadSeed, Seed
 from coletor.seeds.ranges import UrlRange
+from coletor.seeds.stamps import unstamped
 from coletor.urls.normalize import host_of
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, Admission
 from coletor.worker.channel import Channel
@@ -56,9 +57,13 @@ class Intake:
             # Another worker has them.
             asyncio.get_running_loop().call_later(_CLAIM_POLL_SECONDS, ready_for_more)
             return
-        raws = [text.encode("utf-8", "surrogateescape") for text in loan["seeds"]]
-        seeds = [seed for raw in raws for seed in self._seeding.parse_injected(raw)]
-        arguments = {**self._admission(seeds, injected=True), "batch": loan["batch"]}
+        raws = [unstamped(text.encode("utf-8", "surrogateescape")) for text in loan["seeds"]]
+        timed = [(seed, at) for raw, at in raws for seed in self._seeding.parse_injected(raw)]
+        arguments = self._admission([seed for seed, _ in timed], injected=True)
+        arguments["batch"] = loan["batch"]
+        arguments["submitted"] = [
+            at or False for seed, at in timed if not isinstance(seed, BadSeed)
+        ]
         self._channel.send("admit_seeds", arguments, ready_for_more)
 
     def expand_range(self, lease: Lease) -> None:

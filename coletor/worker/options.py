@@ -37,6 +37,7 @@ class Options:
     progress_seconds: float
     store_patience_seconds: float
     store_per_node: bool
+    upload_seconds: float
     duplicate_window: int
     aliases: frozenset[str] | None
     supervised: bool
@@ -82,6 +83,7 @@ class Options:
             progress_seconds=number("COLETOR_PROGRESS_SECONDS", 0.1),
             store_patience_seconds=number("COLETOR_STORE_PATIENCE_SECONDS"),
             store_per_node=flag("COLETOR_STORE_PER_NODE"),
+            upload_seconds=number("COLETOR_UPLOAD_SECONDS", 0.01),
             duplicate_window=whole("COLETOR_DUPLICATE_WINDOW"),
             aliases=_aliases(settings),
             supervised=flag("COLETOR_SUPERVISED"),

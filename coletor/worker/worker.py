@@ -57,7 +57,7 @@ class Worker:
         self._idle_since = time.monotonic()
         self._has_read_seeds = not self.plan.sources
         self._wanted = 0
-        self._stopping = False
+        self._asked_idle = self._stopping = False
 
     @classmethod
     def of(cls, crawler: Crawler) -> Self:
@@ -140,6 +140,7 @@ class Worker:
             in_hand = len(self._unstarted) + len(self._crawler.engine.downloader.active)
             if not self._crawler.engine.needs_backout() and not self._crawler.engine.paused:
                 self._wanted = max(self.options.slots - in_hand, 0)
+        self._asked_idle = not self._attempts
         return {"count": self._wanted, "politeness": self._politeness}
 
     def leased(self, result: Any) -> float:
@@ -154,6 +155,8 @@ class Worker:
             scrapy_private.wake_engine(self._crawler)
         if result["seeds"]:
             self._intake.borrow_injected()
+        elif self._asked_idle and not result["leases"]:
+            self._committer.note_idle(result["wait"] / 1000, held_back=result["held_back"])
         if result["pending"]:
             self._idle_since = time.monotonic()
         if reason := self._reason_to_stop(result):

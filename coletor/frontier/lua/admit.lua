@@ -47,16 +47,18 @@ end
 
 -- Queue the candidates that are new, in scope and within their host's budget.
 -- Arguments: candidates (see Candidate in model.py), roots, bad_seeds as [text, reason],
--- and optionally admitted_at, and the token of a lease that must still be held.
+-- and optionally admitted_at, submitted (for each candidate an earlier time, or false), and the
+-- token of a lease that must still be held.
 -- Returns the places, from 0, of those refused for budget: they may be offered again.
 function ops.admit(request)
   local over_budget = {}
   if request.token and not holds(request.token) then return over_budget end
   add_roots(request.roots)
-  local injected = request.batch ~= nil
+  local injected, submitted = request.batch ~= nil, request.submitted or {}
   for place, candidate in ipairs(request.candidates) do
     local host, band, payload, fingerprint, guard, scope_keys, metered = unpack(candidate)
     local admitted = request.admitted_at or injected and take_seed_time() or now
+    if submitted[place] then admitted = math.min(submitted[place], now) end
     local due, by_rule = is_due(fingerprint, guard)
     if due then
       if not in_scope(scope_keys) then

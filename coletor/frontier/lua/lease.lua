@@ -103,14 +103,15 @@ function ops.lease(request)
       steps, leases[#leases + 1] = steps + taken, lease
     end
   end
-  local wait = IDLE_WAIT_MS
-  if not draining and room_in_budget(1) > 0 then
+  local wait, held_back = IDLE_WAIT_MS, draining or room_in_budget(1) <= 0
+  if not held_back then
     wait = math.min(soonest(keys.ready) - now, soonest(keys.retries) - now, wait)
   end
   local seeds = seeds_waiting()
   return {
     leases = leases,
     wait = math.max(wait, 0),
+    held_back = held_back,
     seeds = seeds,
     pending = number('queued') + number('leased') + seeds + unread_sources(),
     spent = spent_budget(),
