@@ -39,6 +39,7 @@ class Attempt:
     final: bool = False
     outcome: str | None = None
     detail: str = ""
+    slot_freed_at: float = 0.0  # on the monotonic clock
 
     @property
     def entry(self) -> Entry:

@@ -61,6 +61,7 @@ class Committer:
 
     def add(self, attempt: Attempt) -> None:
         now, size = time.monotonic(), _bytes_held(attempt)
+        attempt.slot_freed_at = now
         self.waiting.append(attempt)
         self._waiting_bytes += size
         if self._group is None:
@@ -124,6 +125,7 @@ class Committer:
                 "records": bool(visit.records),
                 # A redirect's target takes over its place in the host's budget.
                 "refund": not attempt.is_page and visit.outcome != "redirected",
+                "commit_wait": int((time.monotonic() - attempt.slot_freed_at) * 1000),
             }
             self._channel.send("ack", ack)
         if new_bodies and (window := self._options.duplicate_window):

@@ -41,6 +41,10 @@ class Options:
     duplicate_window: int
     aliases: frozenset[str] | None
     supervised: bool
+    node: str
+    sla_seconds: float
+    metrics_host: str
+    metrics_port: int
 
     @classmethod
     def from_settings(cls, settings: BaseSettings) -> Self:
@@ -87,6 +91,10 @@ class Options:
             duplicate_window=whole("COLETOR_DUPLICATE_WINDOW"),
             aliases=_aliases(settings),
             supervised=flag("COLETOR_SUPERVISED"),
+            node=str(settings["COLETOR_NODE"] or ""),
+            sla_seconds=number("COLETOR_SLA_SECONDS"),
+            metrics_host=str(settings["COLETOR_METRICS_HOST"] or "127.0.0.1"),
+            metrics_port=whole("COLETOR_METRICS_PORT"),
         )
 
 

@@ -62,7 +62,7 @@ def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Members
         seed_names=[source.names for source in plan.sources],
         seeds_version=seeds_version,
         default_name=plan.crawl == plan.spider,
-        join_only=options.supervised,
+        join_only=options.supervised or bool(options.node),
         boot_seconds=_boot_seconds(),
     )
     started = crawl.saved()

@@ -227,6 +227,8 @@ class Worker:
         self._return_unstarted()
 
     def _reason_to_stop(self, result: Any) -> str | None:
+        if result.get("drained"):
+            return "drained"
         if result.get("spent"):
             return str(result["spent"])
         if result["pending"] or self._attempts or self.channel.is_behind:
