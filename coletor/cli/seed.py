@@ -15,9 +15,13 @@ _SEEDS_BETWEEN_REPORTS = 100_000
 def seed(
     crawl: CrawlName,
     seeds: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(metavar="SEED...", help="A URL, a range, a file, or - for standard input."),
-    ],
+    ] = None,
+    from_sqs: Annotated[
+        str | None,
+        typer.Option("--from-sqs", metavar="URL", help="Read this SQS queue until stopped."),
+    ] = None,
     setting: SettingOptions = None,
 ) -> None:
     """Add seeds to a crawl, running or not. They are fetched even if they were seen."""
@@ -28,7 +32,14 @@ def seed(
     from coletor.seeds.sources import open_source
     from coletor.worker.summary import counted
 
+    if bool(seeds) == (from_sqs is not None):
+        raise UsageError("give either seeds or --from-sqs URL")
     target = Crawl(server_of(load_settings(setting)), crawl)
+    if not seeds:
+        from coletor.cli.sqs_feed import follow_queue
+
+        follow_queue(str(from_sqs), target)
+        return
     sources, added, bad = [], 0, 0
     for spec in seeds:
         try:

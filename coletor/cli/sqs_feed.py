@@ -1,0 +1,154 @@
+"""`coletor seed --from-sqs`: a message leaves its queue only once Redis holds it."""
+
+import signal
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TypeVar
+
+import orjson
+
+from coletor.aws.errors import AwsError
+from coletor.aws.sqs import Message, Queue
+from coletor.cli.common import say
+from coletor.errors import ColetorError
+from coletor.frontier.crawl import Crawl
+from coletor.seeds.model import BadSeed
+from coletor.seeds.parse import parse_injected
+from coletor.seeds.stamps import stamped
+from coletor.text import printable
+from coletor.worker.summary import counted
+
+_T = TypeVar("_T")
+
+_FIRST_RETRY_SECONDS = 0.25
+_MAX_RETRY_SECONDS = 10
+# SQS delivers a message again if its deletion failed or came late.
+_REMEMBERED_MESSAGES = 10_000
+
+
+class _Stopped(BaseException):
+    pass
+
+
+def follow_queue(url: str, crawl: Crawl) -> None:
+    feed = _Feed(Queue(url), crawl)
+    crawl.server.open()
+    for warning in crawl.server.warnings():
+        say(f"coletor: {warning}")
+    feed.run()
+    say(f'Added {counted(feed.added, "seed")} to "{crawl.name}".')
+
+
+class _Feed:
+    def __init__(self, queue: Queue, crawl: Crawl) -> None:
+        self.added = 0
+        self._queue, self._crawl = queue, crawl
+        self._admitted: OrderedDict[str, None] = OrderedDict()
+        self._retry_seconds = 0.0
+        self._stopping = self._may_interrupt = False
+
+    def run(self) -> None:
+        """Returns after SIGINT or SIGTERM. Raises what waiting cannot mend."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._stop)
+        with suppress(_Stopped):
+            with self._interruptible():
+                has_redrive = self._patiently(self._queue.has_redrive)
+            say(f'Reading {self._queue.url} into "{self._crawl.name}" until stopped.')
+            if not has_redrive:
+                say(
+                    "The queue has no redrive policy: a malformed message returns until it expires."
+                )
+            while True:
+                with self._interruptible():
+                    messages = self._patiently(self._queue.receive)
+                if readable := list(filter(_is_readable, messages)):
+                    self._admit(readable)
+                    self._delete(readable)
+
+    def _admit(self, messages: Sequence[Message]) -> None:
+        """Nothing is received meanwhile, so an outage sends no backlog to the redrive."""
+        new = {each.id: each for each in messages if each.id not in self._admitted}
+        if not new:
+            return
+        seeds = [stamped(each.body, each.sent_at_ms) for each in new.values()]
+        self._crawl.inject(seeds, on_outage=self._wait_for_redis)
+        self._note_success()
+        self.added += len(new)
+        self._admitted.update(dict.fromkeys(new))
+        while len(self._admitted) > _REMEMBERED_MESSAGES:
+            self._admitted.popitem(last=False)
+
+    def _delete(self, messages: Sequence[Message]) -> None:
+        if codes := self._patiently(partial(self._queue.delete, messages)):
+            say(printable(f"SQS kept {len(codes)} of the added messages for now ({codes[0]})."))
+
+    def _patiently(self, call: Callable[[], _T]) -> _T:
+        while True:
+            try:
+                result = call()
+            except AwsError as error:
+                if not error.may_pass:
+                    raise
+                self._wait(error)
+            else:
+                self._note_success()
+                return result
+
+    def _wait_for_redis(self, error: ColetorError) -> None:
+        self._wait(error)
+        with suppress(ColetorError):
+            self._crawl.server.recover()
+
+    def _wait(self, error: ColetorError) -> None:
+        if not self._retry_seconds:
+            say(f"Waiting; nothing is lost ({error})")
+        doubled = self._retry_seconds * 2 or _FIRST_RETRY_SECONDS
+        self._retry_seconds = min(doubled, _MAX_RETRY_SECONDS)
+        with self._interruptible():
+            time.sleep(self._retry_seconds)
+
+    def _note_success(self) -> None:
+        if self._retry_seconds:
+            say("Working again.")
+        self._retry_seconds = 0
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """Elsewhere a signal waits, so that what was admitted is also deleted."""
+        before, self._may_interrupt = self._may_interrupt, True
+        try:
+            if self._stopping:
+                raise _Stopped
+            yield
+        finally:
+            self._may_interrupt = before
+
+    def _stop(self, *_: object) -> None:
+        self._stopping = True
+        if self._may_interrupt:
+            raise _Stopped
+
+
+def _is_readable(message: Message) -> bool:
+    seed = parse_injected(message.body)
+    if isinstance(seed, BadSeed) and not _is_lookup(message.body):
+        say(printable(f"coletor: message {message.id} stays in the queue: {seed}"))
+        return False
+    return True
+
+
+def _is_lookup(body: bytes) -> bool:
+    """By its shape alone: only a worker knows the recipes, and makes a wrong one a dead letter."""
+    try:
+        fields = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return False
+    return (
+        isinstance(fields, dict)
+        and {"id"} <= fields.keys() <= {"id", "recipe", "params"}
+        and isinstance(fields.get("params") or {}, dict)
+    )
