@@ -13,6 +13,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(_spell_out, text)
 
 
+def shortened(text: str, chars: int = 80) -> str:
+    return text if len(text) <= chars else text[: chars - 3] + "..."
+
+
 def _spell_out(match: re.Match[str]) -> str:
     character = match.group()
     return " " if character in "\t\n\r" else character.encode("unicode_escape").decode()

@@ -1,12 +1,17 @@
 """`coletor seed`."""
 
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from coletor.cli.common import CrawlName, SettingOptions, load_settings, say
 from coletor.errors import UsageError
+
+if TYPE_CHECKING:
+    from coletor.frontier.crawl import Crawl
+    from coletor.seeds.model import BadSeed
 
 _SEEDS_IN_A_CALL = 1000
 _SEEDS_BETWEEN_REPORTS = 100_000
@@ -24,12 +29,13 @@ def seed(
     ] = None,
     setting: SettingOptions = None,
 ) -> None:
-    """Add seeds to a crawl, running or not. They are fetched even if they were seen."""
+    """Add seeds to a crawl, running or not. They are fetched even if they were seen.
+
+    A crawl of lookups takes a file of them, or one in JSON, and serves each id once.
+    """
     from coletor.config import server_of
     from coletor.frontier.crawl import Crawl
     from coletor.seeds.model import BadSeed
-    from coletor.seeds.parse import to_injected
-    from coletor.seeds.sources import open_source
     from coletor.worker.summary import counted
 
     if bool(seeds) == (from_sqs is not None):
@@ -40,17 +46,18 @@ def seed(
 
         follow_queue(str(from_sqs), target)
         return
+    read = _reader(target, seeds)
     sources, added, bad = [], 0, 0
     for spec in seeds:
         try:
-            sources.append(open_source(spec))
+            sources.append(read(spec))
         except UsageError as error:
             if len(seeds) == 1:
                 raise
             say(f"coletor: {error}")
             bad += 1
     target.server.open()
-    parsed = (each for source in sources for each in source.read())
+    parsed = (each for source in sources for each in source)
     while part := list(islice(parsed, _SEEDS_IN_A_CALL)):
         good = []
         for each in part:
@@ -58,7 +65,7 @@ def seed(
                 say(f"coletor: {each}")
                 bad += 1
             else:
-                good.append(to_injected(each))
+                good.append(each)
         target.inject(good)
         added += len(good)
         if added % _SEEDS_BETWEEN_REPORTS < len(good) <= added - _SEEDS_IN_A_CALL:
@@ -68,3 +75,28 @@ def seed(
     skipped = f"; {bad:,} could not be read" if bad else ""
     idle = "" if target.status().workers else " No worker is running."
     say(f'Added {counted(added, "seed")} to "{crawl}"{skipped}.{idle}')
+
+
+def _reader(crawl: "Crawl", specs: list[str]) -> Callable[[str], Iterator["bytes | BadSeed"]]:
+    """Until a worker has started the crawl, its name or the seeds tell that they are lookups."""
+    from coletor.lookups.cookbook import recipes_in
+    from coletor.lookups.files import LookupSource
+    from coletor.seeds.model import BadSeed
+    from coletor.seeds.parse import to_injected
+    from coletor.seeds.sources import open_source
+
+    saved = None
+    if crawl.server.has_data():
+        crawl.server.open()
+        saved = crawl.saved()
+    recipes = recipes_in(saved.arguments) if saved and saved.spider == "lookup" else None
+    in_json = any(spec.startswith("{") and '"params"' in spec for spec in specs)
+    if recipes or (not saved and (crawl.name == "lookup" or in_json)):
+        return lambda spec: (
+            each if isinstance(each, BadSeed) else each.to_injected()
+            for each in LookupSource(spec).read(recipes)
+        )
+    return lambda spec: (
+        each if isinstance(each, BadSeed) else to_injected(each)
+        for each in open_source(spec).read()
+    )

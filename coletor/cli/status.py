@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from coletor.cli.common import SettingOptions, existing_crawl, load_settings, no_crawls_here
-from coletor.text import printable
+from coletor.text import printable, shortened
 
 if TYPE_CHECKING:
     from coletor.frontier.status import Status
@@ -52,7 +52,9 @@ def _described(status: "Status") -> str:
         "done": f"{status.done:,}" + (f" ({tally(status.outcomes)})" if status.outcomes else ""),
         "dead": f"{status.dead:,}",
         "refused": tally(status.refused),
-        "arguments": " ".join(f"{name}={text}" for name, text in status.arguments.items() if text),
+        "arguments": " ".join(
+            f"{name}={shortened(text)}" for name, text in status.arguments.items() if text
+        ),
         "store": status.store,
     }
     state = f"spent its {status.spent}" if status.state == "spent" else status.state

@@ -135,6 +135,9 @@ class Crawl:
     def set_paused(self, paused: bool) -> None:
         self._client.call("pause", paused=paused)
 
+    def has_seen(self, fingerprint: int) -> bool:
+        return bool(self._client.call("has_seen", fingerprint=str(fingerprint)))
+
     def dead_letters(self, first: int = 0) -> Iterator[DeadLetter]:
         while page := self._client.call("dead_letters", first=first, count=_STEP):
             first += len(page)

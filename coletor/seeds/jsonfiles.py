@@ -24,15 +24,18 @@ def is_json(head: str) -> bool:
 
 def json_seeds(text: TextIO, head: str, label: str) -> Iterator[Parsed]:
     """`head` is the start of `text`, which is still to be read from its beginning."""
+    return _parse_all(json_elements(text, head), label)
+
+
+def json_elements(text: TextIO, head: str) -> Iterator[tuple[int, str]]:
+    """The line number and text of each element."""
     if _LINES_START.match(head):
-        elements = (
+        return (
             (number, line.strip().rstrip(","))
             for number, line in numbered_lines(text)
             if line.strip() and not line.lstrip().startswith(("#", "//", "```"))
         )
-        yield from _parse_all(elements, label)
-    else:
-        yield from _parse_all(_elements(text), label)
+    return _elements(text)
 
 
 def _parse_all(elements: Iterator[tuple[int, str]], label: str) -> Iterator[Parsed]:

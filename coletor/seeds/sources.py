@@ -103,16 +103,16 @@ class _Single(SeedSource):
         yield self._seed
 
 
-class _Content(SeedSource):
+class ContentSource(SeedSource):
     @abstractmethod
-    def _open(self) -> IO[bytes]:
+    def open(self) -> IO[bytes]:
         """A seekable file, at its start."""
 
     @cached_property
     def version(self) -> str:
         digest = hashlib.sha256(b"content:")
         try:
-            with self._open() as file:
+            with self.open() as file:
                 while chunk := file.read(1024 * 1024):
                     digest.update(chunk)
         except OSError as error:
@@ -122,7 +122,7 @@ class _Content(SeedSource):
     def read(self) -> Iterator[Parsed]:
         empty = True
         try:
-            with self._open() as file:
+            with self.open() as file:
                 for parsed in _read_file(file, self.label):
                     empty = False
                     yield parsed
@@ -134,7 +134,7 @@ class _Content(SeedSource):
             yield BadSeed(self.label, "", f"cannot be read ({error.strerror})")
 
 
-class _File(_Content):
+class _File(ContentSource):
     def __init__(self, label: str, path: Path) -> None:
         self.label, self._path = label, path.resolve()
 
@@ -142,11 +142,11 @@ class _File(_Content):
     def names(self) -> tuple[str, ...]:
         return _short_hash(b"path:" + bytes(self._path)), self.version
 
-    def _open(self) -> IO[bytes]:
+    def open(self) -> IO[bytes]:
         return self._path.open("rb")
 
 
-class _Pipe(_Content):
+class _Pipe(ContentSource):
     """A pipe can be read only once, so its first use copies it to an unnamed temporary file."""
 
     def __init__(self, label: str, path: Path | None) -> None:
@@ -167,7 +167,7 @@ class _Pipe(_Content):
         copy.flush()
         return copy
 
-    def _open(self) -> IO[bytes]:
+    def open(self) -> IO[bytes]:
         file = os.fdopen(os.dup(self._copy.fileno()), "rb")
         file.seek(0)
         return file

@@ -45,7 +45,7 @@ class Admission:
         """A `key` detail says what the entry is, in place of its request."""
         details = entry.details
         if "key" in details:
-            return _hashed(details["key"])
+            return fingerprint_of_key(details["key"])
         if "method" not in details and "body" not in details:
             return fingerprint(entry.url, self._aliases)
         body = details.get("body", "").encode("latin-1")
@@ -145,6 +145,10 @@ class Admission:
         for place in over_budget:
             self._recent.discard(marks[int(place)])
             self._older.discard(marks[int(place)])
+
+
+def fingerprint_of_key(key: str) -> int:
+    return _hashed(key)
 
 
 def _hashed(text: str) -> int:

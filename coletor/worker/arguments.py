@@ -8,7 +8,16 @@ from typing import Self
 from coletor import quantities
 from coletor.urls.scope import SCOPES
 
-SAVED_NAMES = ("scope", "allow", "deny", "max_pages", "max_pages_per_host", "max_depth", "max_time")
+SAVED_NAMES = (
+    "scope",
+    "allow",
+    "deny",
+    "max_pages",
+    "max_pages_per_host",
+    "max_depth",
+    "max_time",
+    "render",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +26,7 @@ class Arguments:
     allow: re.Pattern[str] | None
     deny: re.Pattern[str] | None
     max_depth: int | None
+    render: bool
     # The budgets that the frontier enforces, in its units. 0 is no limit.
     budgets: Mapping[str, int]
 
@@ -31,6 +41,7 @@ class Arguments:
             allow=_pattern("allow", given),
             deny=_pattern("deny", given),
             max_depth=whole("max_depth") if given.get("max_depth") else None,
+            render=quantities.flag("render", given.get("render") or False),
             budgets={
                 "max_pages": whole("max_pages"),
                 "max_pages_per_host": whole("max_pages_per_host"),

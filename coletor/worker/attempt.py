@@ -37,6 +37,8 @@ class Attempt:
     keeps_place: bool = True
     failure: str | None = None
     final: bool = False
+    # Files that explain a failure. They are stored before it is reported.
+    evidence: dict[str, bytes | Path] = field(default_factory=dict)
     outcome: str | None = None
     detail: str = ""
     slot_freed_at: float = 0.0  # on the monotonic clock
@@ -78,6 +80,9 @@ class Attempt:
         return Entry(url, self.entry.depth + 1, self.record_id, self.zone.value, details)
 
     def visit(self) -> Visit:
+        if self.failure:
+            token, url = int(self.lease.token), without_password(self.entry.url)
+            return Visit(self.entry_id, token, url, "dead", self.failure, files=self.evidence)
         outcome, detail = self._outcome()
         return Visit(
             entry_id=self.entry_id,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,7 +40,10 @@ class _Group:
 
 
 class Committer:
-    def __init__(self, store: Store, channel: Channel, options: Options) -> None:
+    def __init__(
+        self, store: Store, channel: Channel, options: Options, fail: Callable[[Attempt, str], None]
+    ) -> None:
+        self._fail = fail
         self._writer = store.writer(channel.session)
         self._channel, self._options = channel, options
         self._thread = ThreadPoolExecutor(1, "coletor-store")
@@ -118,6 +121,9 @@ class Committer:
         self._waiting_bytes -= sum(map(_bytes_held, attempts))
         for attempt, visit in zip(attempts, visits, strict=True):
             attempt.close()
+            if attempt.failure:
+                self._fail(attempt, attempt.failure)
+                continue
             ack = {
                 "token": attempt.lease.token,
                 "outcome": visit.outcome,

@@ -10,7 +10,7 @@ from coletor.config import home_of, server_of
 from coletor.errors import ColetorError, UsageError
 from coletor.frontier.crawl import Crawl, Identity
 from coletor.store.location import Store, open_store
-from coletor.text import printable
+from coletor.text import printable, shortened
 from coletor.urls.identity import DEFAULT_ALIASES, RULES_VERSION
 from coletor.worker.arguments import Arguments
 from coletor.worker.options import Options
@@ -143,9 +143,12 @@ def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
     if how != "new":
         for name, value in plan.given.items():
             if former.get(name, "") != value:
-                yield f"{name} changed: {former.get(name) or 'unset'} -> {value or 'unset'}"
+                old, new = (shortened(text or "unset") for text in (former.get(name), value))
+                yield f"{name} changed: {old} -> {new}"
         kept = [
-            f"{name}={text}" for name, text in former.items() if text and name not in plan.given
+            f"{name}={shortened(text)}"
+            for name, text in former.items()
+            if text and name not in plan.given
         ]
         if kept:
             yield "Saved arguments: " + ", ".join(sorted(kept))

@@ -47,7 +47,7 @@ class Worker:
         self.turns = Turns(self.channel, self.options)
         self.error: ColetorError | None = None
         self._intake = Intake(self.channel, self.admission, self.plan.seeding)
-        self._committer = Committer(member.store, self.channel, self.options)
+        self._committer = Committer(member.store, self.channel, self.options, self._fail)
         self._politeness = self.options.politeness.for_leasing()
         self._max_idle_seconds = crawler.settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE")
         self._unstarted: deque[Request] = deque()
@@ -78,6 +78,12 @@ class Worker:
         if not self._stopping and not scrapy_private.is_closing(self._crawler):
             self._spawn("stop", self._crawler.engine.close_spider_async(reason=reason))
         self._begin_draining()
+
+    def break_down(self, error: ColetorError) -> None:
+        """Give back what is in hand, and exit with this error."""
+        self.error = self.error or error
+        self.turns.close()
+        self.stop("error")
 
     async def close(self) -> None:
         """Called once Scrapy has no request left in hand."""
@@ -124,7 +130,7 @@ class Worker:
         self.admission.flush_counts()
         if attempt.postponed:
             self._give_back(attempt)
-        elif attempt.failure:
+        elif attempt.failure and not attempt.evidence:
             self._fail(attempt, attempt.failure)
         else:
             self._committer.add(attempt)
@@ -270,6 +276,4 @@ class Worker:
         if not isinstance(error, ColetorError):
             logger.error("The worker broke down", exc_info=error)
             error = ColetorError(f"the worker broke down: {reason_for(error)}")
-        self.error = self.error or error
-        self.turns.close()
-        self.stop("error")
+        self.break_down(error)

@@ -6,7 +6,7 @@
 local REPLY_MEMORY_MS = 3600000
 local READ_ONLY = {
   status = true, crawls = true, dead_letters = true, find_bodies = true, find_notes = true,
-  metrics = true, provider_notes = true, decisions = true, history = true,
+  metrics = true, provider_notes = true, decisions = true, history = true, has_seen = true,
 }
 local batch, last_seen, crawl_id = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
 

@@ -18,6 +18,9 @@ end
 
 function ops.crawls() return redis.call('SMEMBERS', keys.crawls) end
 
+-- Whether such an entry was ever admitted. Arguments: fingerprint.
+function ops.has_seen(request) return is_seen(request.fingerprint) end
+
 -- Arguments: first, count.
 function ops.dead_letters(request)
   return redis.call('LRANGE', keys.dead, request.first, request.first + request.count - 1)

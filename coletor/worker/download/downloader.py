@@ -18,6 +18,7 @@ from coletor.urls.normalize import host_of
 from coletor.urls.zones import Zone
 from coletor.worker import redirects
 from coletor.worker.attempt import Attempt
+from coletor.worker.browser.browsing import Browsing
 from coletor.worker.download import errors
 from coletor.worker.download.groups import group_of
 from coletor.worker.download.http import too_large
@@ -42,6 +43,7 @@ class Downloader(SlotlessDownloader):
         self._worker = Worker.of(crawler)
         super().__init__(crawler)
         self.robots = Robots(self._worker.turns, self._send)
+        self._browsing = Browsing(crawler, self.robots, self._send)
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         fetched = super().fetch(request)
@@ -91,7 +93,7 @@ class Downloader(SlotlessDownloader):
                 await self._join_group(request.url, turn)
                 if self._worker.options.obey_robots and not request.meta.get("dont_obey_robotstxt"):
                     await self.robots.clear(request, turn, transfer.limit)
-                response = await self._send(request, transfer)
+                response = await self._browsing.send(request, transfer)
         finally:
             turn.release()
         self._signal(signals.response_downloaded, request, response=response)

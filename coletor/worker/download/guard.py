@@ -31,11 +31,15 @@ def zone_of_name(name: str) -> Zone:
 
 def blocked(address: str, zone: Zone, transfer: Transfer) -> Blocked:
     transfer.turn.note_unsent()
+    return refusal(address, zone, transfer.limit)
+
+
+def refusal(address: str, zone: Zone, limit: Zone) -> Blocked:
     if zone is Zone.FORBIDDEN:
         return Blocked(f"{address} is a link-local, metadata or multicast address")
     return Blocked(
         f"{address} is a {zone.name.lower()} address, and the page that led to it is"
-        f" {transfer.limit.name.lower()}"
+        f" {limit.name.lower()}"
     )
 
 

@@ -67,14 +67,19 @@ class Turn:
             return
         self._ended_at = time.monotonic()
         self._report["latency"] = round((self._ended_at - self._sent_at) * 1000)
-        if is_overloaded(status):
-            self.note_trouble(status_text(status))
-            if (seconds := retry_after_seconds(headers)) is not None:
-                self.note_trouble(f"{status_text(status)} with Retry-After: {seconds:.0f}")
-                self._report["retry_after"] = math.ceil(seconds * 1000)
+        self._note_overload(status, headers)
         # Only here can the next request begin while this body is still coming.
         if body_follows and self.gate_pass.delay_ms and self.gate_pass.concurrency > 1:
             self._send({"downloading": True})
+
+    def note_document(self, status: int, headers: Headers) -> None:
+        """A browser's page may get several answers in one turn."""
+        self.note_answer(status, headers)
+        self._note_overload(status, headers)
+
+    def note_page_closed(self) -> None:
+        """A browser's page may send until it is closed, so the delay counts from then."""
+        self._ended_at = time.monotonic()
 
     def note_error(self, error: Exception) -> None:
         if isinstance(error, Unreachable | NoAnswer | Broken):
@@ -92,6 +97,13 @@ class Turn:
         if self in self._turns.held:
             self._turns.held.remove(self)
             self._send(requests)
+
+    def _note_overload(self, status: int, headers: Headers) -> None:
+        if is_overloaded(status):
+            self.note_trouble(status_text(status))
+            if (seconds := retry_after_seconds(headers)) is not None:
+                self.note_trouble(f"{status_text(status)} with Retry-After: {seconds:.0f}")
+                self._report["retry_after"] = math.ceil(seconds * 1000)
 
     def _send(self, extra: dict[str, Any]) -> None:
         options, gate_pass = self._turns.options, self.gate_pass
