@@ -1,0 +1,117 @@
+"""`coletor answer`."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from coletor.cli.common import CrawlName, SettingOptions, existing_crawl, load_settings, say
+from coletor.errors import ColetorError, UsageError
+from coletor.text import printable
+
+if TYPE_CHECKING:
+    from scrapy.settings import Settings
+
+    from coletor.frontier.crawl import Crawl, DeadLetter
+    from coletor.frontier.status import Status
+    from coletor.store.location import Store
+
+_POLL_SECONDS = 0.2
+
+
+def answer(
+    crawl: CrawlName,
+    lookup_id: Annotated[str, typer.Argument(metavar="ID", help="The id of the request.")],
+    wait: Annotated[bool, typer.Option("--wait", help="Wait while it is in the queue.")] = False,
+    setting: SettingOptions = None,
+) -> None:
+    """Print the answer to a lookup, as JSON."""
+    from coletor.lookups.requests import MAX_ID_CHARS
+
+    lookup_id = lookup_id.strip()
+    if not 0 < len(lookup_id) <= MAX_ID_CHARS or not lookup_id.isprintable():
+        raise UsageError(f"an id has 1 to {MAX_ID_CHARS} printable characters")
+    settings = load_settings(setting)
+    inquiry, told = _Inquiry(existing_crawl(crawl, settings), lookup_id, settings), False
+    while (document := inquiry.ask()) is None:
+        if not wait:
+            raise ColetorError(f"{inquiry.waiting()}: add --wait to wait for it")
+        if not told and inquiry.obstacle():
+            say(f"coletor: {inquiry.waiting()}")
+            told = True
+        time.sleep(_POLL_SECONDS)
+    sys.stdout.buffer.write(document)
+
+
+class _Inquiry:
+    _status: "Status"
+
+    def __init__(self, crawl: "Crawl", lookup_id: str, settings: "Settings") -> None:
+        self._crawl, self._id, self._settings = crawl, lookup_id, settings
+        self._name = printable(f'lookup "{lookup_id}"')
+        self._store: Store | None = None
+        self._letters_read = 0
+        self._refusal: DeadLetter | None = None
+        self._admitted = False
+
+    def ask(self) -> bytes | None:
+        """None while it waits. It is looked for in the order in which a lookup moves on."""
+        from coletor.lookups.answers import read_answer
+        from coletor.lookups.requests import key_of
+        from coletor.worker.admission import fingerprint_of_key
+
+        self._status = status = self._crawl.status()
+        self._admitted = self._crawl.has_seen(fingerprint_of_key(key_of(self._id)))
+        store = self._find_store()
+        if store and (document := read_answer(store, self._id)):
+            return document
+        self._read_dead_letters()
+        unread = status.seeds or status.seeds_unread
+        if unread or (self._admitted and status.queued + status.leased):
+            return None
+        if self._admitted:
+            # It may have been sent a moment ago.
+            if self._crawl.status().admitted != status.admitted:
+                return None
+            raise ColetorError(f"{self._name} was answered, but the answer is not in this store")
+        if self._refusal:
+            raise ColetorError(f"{self._name} is dead: {self._refusal.reason}")
+        raise UsageError(f'{self._name} is unknown to crawl "{self._crawl.name}"')
+
+    def obstacle(self) -> str:
+        if self._status.state in ("paused", "spent"):
+            return f" (the crawl is {self._status.state})"
+        return "" if self._status.workers else " (no worker is running)"
+
+    def waiting(self) -> str:
+        state = "is still waiting" if self._admitted else "may be waiting among unread requests"
+        return f"{self._name} {state}{self.obstacle()}"
+
+    def _find_store(self) -> "Store | None":
+        from coletor.worker.startup import find_store
+
+        if self._store is None and (saved := self._crawl.saved()):
+            if "recipes" not in saved.arguments:
+                raise UsageError(f'"{self._crawl.name}" is a crawl of {saved.spider}, not lookups')
+            self._store = find_store(self._crawl.name, saved.identity, self._settings)
+            per_node = self._settings.getbool("COLETOR_STORE_PER_NODE")
+            if self._store.identity() != saved.identity.store_id and not per_node:
+                raise ColetorError(
+                    f"the answers are in {saved.identity.store}, which is not to be seen from"
+                    " here: point COLETOR_STORE at it"
+                )
+        return self._store
+
+    def _read_dead_letters(self) -> None:
+        """Reads only the new ones, unless `dead --retry` may have taken some from the list."""
+        from coletor.lookups.requests import is_bad_request_of, is_entry_of
+
+        if self._status.dead < self._letters_read:
+            self._letters_read = 0
+        for letter in self._crawl.dead_letters(self._letters_read):
+            self._letters_read += 1
+            if is_entry_of(self._id, letter.url):
+                raise ColetorError(f"{self._name} is dead: {letter.reason}")
+            if is_bad_request_of(self._id, letter.url):
+                self._refusal = letter
