@@ -21,6 +21,7 @@ CLIENT_OPTIONS: dict[str, Any] = {
     "protocol": 2,
 }
 _OLDEST_VERSION = 7
+_ASSUMED_MACHINE_BYTES = 2**31
 
 
 class Server(ABC):
@@ -35,6 +36,14 @@ class Server(ABC):
         host, port = options.get("host", "localhost"), options.get("port", 6379)
         secure = issubclass(self.redis.connection_pool.connection_class, SSLConnection)
         return f"{'rediss' if secure else 'redis'}://{host}:{port}/{options.get('db') or 0}"
+
+    def memory(self) -> tuple[int, int]:
+        """The bytes in use, and the most: maxmemory, or else half of the server's machine."""
+        info: Any = self.redis.info("memory")
+        machine = info.get("total_system_memory") or _ASSUMED_MACHINE_BYTES
+        # Buffers for replicas and the AOF come and go, and do not count toward maxmemory.
+        used = info["used_memory"] - info.get("mem_not_counted_for_evict", 0)
+        return used, info.get("maxmemory") or machine // 2
 
     @abstractmethod
     def has_data(self) -> bool:
