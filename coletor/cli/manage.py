@@ -54,7 +54,7 @@ def delete(
 
     settings = load_settings(setting)
     found = existing_crawl(crawl, settings)
-    saved, store = found.saved(), None
+    has_parcels, saved, store = found.has_parcels(), found.saved(), None
     if saved and not keep_results:
         store = find_store(crawl, saved.identity, settings)
         if store.identity() != saved.identity.store_id:
@@ -66,4 +66,8 @@ def delete(
     found.delete()
     if store:
         store.delete()
+    elif saved and has_parcels:
+        kept = find_store(crawl, saved.identity, settings)
+        if kept.identity() == saved.identity.store_id:
+            kept.delete_parcels()
     say(f"Deleted {what}.")

@@ -47,7 +47,8 @@ def _described(status: "Status") -> str:
         "workers": f"{status.workers:,}",
         "seeds": f"{status.seeds:,}" + (", and a list not yet read" if status.seeds_unread else ""),
         "queued": f"{status.queued:,}"
-        + (f" on {status.hosts:,} hosts" if status.hosts > 1 else ""),
+        + (f" on {status.hosts:,} hosts" if status.hosts > 1 else "")
+        + (f" ({status.spilled:,} in the store)" if status.spilled else ""),
         "leased": f"{status.leased:,}",
         "done": f"{status.done:,}" + (f" ({tally(status.outcomes)})" if status.outcomes else ""),
         "dead": f"{status.dead:,}",

@@ -22,7 +22,7 @@ Operation = tuple[str, Any]
 
 # One script is made of these files. Each uses only those before it.
 _LUA_FILES = (
-    *("keys", "state", "seen", "cohorts", "tallies", "queues", "gates", "rests"),
+    *("keys", "state", "seen", "cohorts", "tallies", "stubs", "queues", "spill", "gates", "rests"),
     *("release", "settle", "admit", "seeds", "runs", "nodes", "lease", "robots", "bodies"),
     *("inspect", "notes", "metrics", "apply"),
 )

@@ -14,6 +14,7 @@ class Status:
     seeds: int
     admitted: int
     queued: int
+    spilled: int
     leased: int
     done: int
     dead: int
@@ -62,6 +63,7 @@ class Status:
             seeds=reply["seeds"],
             admitted=number("admitted"),
             queued=number("queued"),
+            spilled=number("spilled"),
             leased=number("leased"),
             done=number("done"),
             dead=number("dead"),

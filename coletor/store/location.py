@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from coletor.errors import UsageError
-from coletor.store import journal
+from coletor.store import journal, parcels
 from coletor.store.backend import Backend, call_for_each
 from coletor.store.bucket import Bucket
 from coletor.store.folder import Folder
@@ -77,7 +77,13 @@ class Store:
                 backend.remove(filter(_HASHED_NAME.fullmatch, backend.names(folder)))
             for folder in (JOURNAL_FOLDER, WARC_FOLDER):
                 backend.remove(filter(_LOG_NAME.fullmatch, backend.names(folder)))
+            parcels.remove_all(backend)
             backend.remove([*backend.names(OPEN_FOLDER), MARKER])
+
+    def delete_parcels(self) -> None:
+        """Remove the part of the frontier that is kept here, and leave the results."""
+        with store_errors("delete from", self.backend):
+            parcels.remove_all(self.backend)
 
     def _open_journal(self, name: str) -> BinaryIO:
         try:

@@ -38,6 +38,7 @@ class Options:
     store_patience_seconds: float
     store_per_node: bool
     upload_seconds: float
+    queue_in_redis: int
     duplicate_window: int
     aliases: frozenset[str] | None
     supervised: bool
@@ -88,6 +89,7 @@ class Options:
             store_patience_seconds=number("COLETOR_STORE_PATIENCE_SECONDS"),
             store_per_node=flag("COLETOR_STORE_PER_NODE"),
             upload_seconds=number("COLETOR_UPLOAD_SECONDS", 0.01),
+            queue_in_redis=whole("COLETOR_QUEUE_IN_REDIS"),
             duplicate_window=whole("COLETOR_DUPLICATE_WINDOW"),
             aliases=_aliases(settings),
             supervised=flag("COLETOR_SUPERVISED"),

@@ -25,6 +25,7 @@ from coletor.worker.options import Options
 from coletor.worker.plan import Plan
 from coletor.worker.reasons import reason_for
 from coletor.worker.requests import request_for
+from coletor.worker.spiller import Spiller
 from coletor.worker.startup import enter_crawl
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,13 @@ class Worker:
         self.error: ColetorError | None = None
         self._intake = Intake(self.channel, self.admission, self.plan.seeding)
         self._committer = Committer(member.store, self.channel, self.options, self._fail)
+        self._spiller = Spiller(
+            self.channel.call,
+            member.crawl.server,
+            None if self.options.store_per_node else member.store.backend,
+            limit=self.options.queue_in_redis or None,
+            patience_seconds=self.options.store_patience_seconds,
+        )
         self._politeness = self.options.politeness.for_leasing()
         self._max_idle_seconds = crawler.settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE")
         self._unstarted: deque[Request] = deque()
@@ -70,6 +78,7 @@ class Worker:
     def start(self) -> None:
         self._spawn("channel", self.channel.run())
         self._spawn("committer", self._committer.run())
+        self._spawn("spiller", self._spiller.run())
         if self.plan.sources:
             self._spawn("seeds", self._read_seeds())
 
@@ -92,6 +101,7 @@ class Worker:
             return
         if seeds := self._tasks.get("seeds"):
             seeds.cancel()
+        self._tasks["spiller"].cancel()
         self._committer.close()
         await asyncio.wait([self._tasks["committer"]])
         for attempt in self._committer.waiting:
@@ -151,6 +161,7 @@ class Worker:
 
     def leased(self, result: Any) -> float:
         self._follow_changes(result)
+        self._spiller.notice(result["spill"])
         for reply in result["leases"]:
             self._take(Lease.from_reply(reply))
         self._wanted -= len(result["leases"])

@@ -29,6 +29,13 @@ local keys = {
   queue = function(host, band)                    -- list: entries
     return CRAWL .. 'queue:' .. band .. ':' .. host
   end,
+  front = function(host, band)                    -- list: what is ahead of those; see stubs.lua
+    return CRAWL .. 'front:' .. band .. ':' .. host
+  end,
+  long = CRAWL .. 'long',                         -- sorted set: "BAND HOST" -> about its length
+  wanted = CRAWL .. 'wanted',                     -- sorted set: stub -> when a worker may read it
+  parcels = CRAWL .. 'parcels',                   -- hash: parcel -> its entries that have stubs
+  litter = CRAWL .. 'litter',                     -- sorted set: parcel -> when to remove it
   retries = CRAWL .. 'retries',                   -- sorted set: entry -> end of its wait
   dead = CRAWL .. 'dead',                         -- list: dead letters as JSON
   seen = family(CRAWL .. 'seen:'),                -- set by bucket: fingerprints

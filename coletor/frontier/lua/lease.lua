@@ -37,10 +37,16 @@ local function return_due_retries()
   end
 end
 
+local function waits_for_store(host, band)
+  if not awaits_store(host, band) then return false end
+  try_host_at(host, now + BUSY_POLL_MS)
+  return true
+end
+
 local function bury_host(host, reason, most)
   for buried = 0, most - 1 do
     local band = best_band(host, true)
-    if not band then return buried end
+    if not band or waits_for_store(host, band) then return buried end
     bury(host, band, pop(host, band), reason)
   end
   return most
@@ -59,6 +65,7 @@ local function serve_host(host, politeness)
   if band == SUSPECT_BAND and redis.call('HEXISTS', keys.suspects, session) == 1 then
     band = best_band(host, false)
   end
+  if band and waits_for_store(host, band) then return 1 end
   local contender = keys.ready .. ' ' .. host
   local ask_at = not band and now + SUSPECT_POLL_MS or wait_for_host(host, contender, policy)
   if ask_at then
@@ -116,6 +123,7 @@ function ops.lease(request)
     pending = number('queued') + number('leased') + seeds + unread_sources(),
     spent = spent_budget(),
     drained = draining and redis.call('EXISTS', keys.leases(session)) == 0 or nil,
+    spill = spill_state(),
     run = number('run'),
     roots = number('roots'),
     arguments_version = number('arguments_version'),

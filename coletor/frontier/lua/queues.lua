@@ -21,7 +21,10 @@ end
 
 -- `command` is RPUSH for the back of the band and LPUSH for its front.
 local function push(command, host, band, text)
-  if redis.call(command, keys.queue(host, band), text) > 1 then return end
+  local list = command == 'LPUSH' and head_of(host, band) or keys.queue(host, band)
+  local length = redis.call(command, list, text)
+  if length % LONG_QUEUE == 0 then redis.call('ZADD', keys.long, length, band .. ' ' .. host) end
+  if length > 1 then return end
   redis.call('ZADD', keys.bands(host), band, band)
   -- A seed or redirect does not wait for a turn behind every other host.
   redis.call('ZADD', keys.ready, 'LT', band >= SEED_BAND and now - HEAD_START_MS or now, host)
@@ -33,10 +36,12 @@ local function best_band(host, with_suspects)
   return tonumber(bands[1])
 end
 
+-- Not for a queue that awaits the store.
 local function pop(host, band)
-  local queue = keys.queue(host, band)
-  local text = redis.call('LPOP', queue)
-  if redis.call('EXISTS', queue) == 0 then
+  local list = head_of(host, band)
+  local text = redis.call('LPOP', list)
+  if not awaits_store(host, band) and redis.call('EXISTS', list, keys.queue(host, band)) == 0 then
+    redis.call('ZREM', keys.long, band .. ' ' .. host)
     redis.call('ZREM', keys.bands(host), band)
     if redis.call('EXISTS', keys.bands(host)) == 0 then redis.call('ZREM', keys.ready, host) end
   end
