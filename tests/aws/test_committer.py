@@ -39,7 +39,7 @@ def test_a_full_group_or_an_answer_goes_up_without_waiting_for_its_age(aws, coun
 
     async def commit():
         acks = Acks()
-        committer = Committer(store, acks, options)
+        committer = Committer(store, acks, options, fail=None)
         running = asyncio.create_task(committer.run())
         for number in range(1, count):
             committer.add(attempt(number, {}))
