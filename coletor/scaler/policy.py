@@ -8,6 +8,7 @@ from coletor.errors import UsageError
 from coletor.scaler import backlog, deadline
 from coletor.scaler.capacity import (
     in_order_of_removal,
+    is_lost,
     machine_of,
     new_supply,
     polite_rate,
@@ -25,6 +26,7 @@ OBSTACLES = {
     Obstacle.PAUSED: "the crawl is paused",
     Obstacle.SERVICE_TIME: "a request takes longer to serve than the SLA allows",
     Obstacle.POLITENESS: "politeness allows no faster pace",
+    Obstacle.SEEDS_UNREAD: "the first node has yet to read the seeds",
     Obstacle.MAX_NODES: "--max allows no more nodes",
     Obstacle.MAX_USD: "--max-usd-per-hour allows no more nodes",
     Obstacle.BOOT_TIME: "new nodes cannot boot in time",
@@ -133,6 +135,9 @@ def _room(
     room: dict[Obstacle, float] = {}
     if sample.paused:
         room[Obstacle.PAUSED] = 0
+    # Politeness may hold them all back, and a fixed node is about to find out.
+    if sample.seeds_unread and any(n.fixed and not is_lost(n, sample, goal) for n in nodes):
+        room[Obstacle.SEEDS_UNREAD] = 0
     if (allowed := polite_rate(sample)) < math.inf:
         unused = allowed - _lasting_rate(nodes, sample, goal)
         each = new_supply(sample, goal, 0).starts_in(goal.sla_seconds) / goal.sla_seconds

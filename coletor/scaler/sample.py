@@ -90,6 +90,7 @@ class Sample:
     boot_seconds: float
     allowed_rate: float | None = None  # what politeness allows; None: no limit
     allowed_concurrency: int | None = None
+    seeds_unread: bool = False  # no worker has read them, so their hosts are unknown
     paused: bool = False
     nodes: tuple[Node, ...] = ()  # all that are alive
     launch_credits: float = 0.0  # the balance that a node launched now would start with
@@ -106,6 +107,7 @@ class Obstacle(StrEnum):
     PAUSED = "paused"
     SERVICE_TIME = "service_time"
     POLITENESS = "politeness"
+    SEEDS_UNREAD = "seeds_unread"
     MAX_NODES = "max_nodes"
     MAX_USD = "max_usd_per_hour"
     BOOT_TIME = "boot_time"

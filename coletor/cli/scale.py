@@ -1,0 +1,135 @@
+"""`coletor scale`."""
+
+import logging
+import signal
+import threading
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from coletor.cli.common import CrawlName, SettingOptions, existing_crawl, load_settings, pairs, say
+from coletor.errors import UsageError
+
+if TYPE_CHECKING:
+    from scrapy.settings import Settings
+
+    from coletor.scaler.loop import Scaler
+    from coletor.worker.options import Options
+
+_MAX_SLA_SECONDS = 366 * 86400
+_SET_BY_THE_SCALER = ("COLETOR_NODE", "COLETOR_SUPERVISED", "CONCURRENT_REQUESTS")
+
+
+def scale(
+    crawl: CrawlName,
+    provider: Annotated[str, Option(help="Where nodes come from.")] = "local",
+    sla: Annotated[float, Option(help="Seconds allowed from admission to result.")] = 300,
+    slots: Annotated[int, Option(help="Requests that a node serves at once.")] = 5,
+    fixed: Annotated[int, Option(help="Nodes that always run.")] = 1,
+    max_nodes: Annotated[int, Option("--max", help="Most nodes, the fixed ones included.")] = 10,
+    policy: Annotated[str, Option(help="deadline or backlog.")] = "deadline",
+    max_usd_per_hour: Annotated[
+        float | None, Option(help="Hard cap on the rate of spending.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the next decision, and change nothing.")
+    ] = False,
+    stop: Annotated[
+        bool, Option("--stop", help="Drain and remove the crawl's nodes, and exit.")
+    ] = False,
+    setting: SettingOptions = None,
+) -> None:
+    """Add and remove nodes, to keep an SLA at the least cost."""
+    from coletor.frontier.scaling import Lead
+    from coletor.scaler.loop import Scaler, described, lead_seconds
+    from coletor.scaler.policy import policy_named
+    from coletor.scaler.provider import Order, provider_named
+    from coletor.scaler.sample import Goal
+
+    goal = Goal(
+        sla_seconds=sla,
+        slots=slots,
+        fixed_nodes=fixed,
+        max_nodes=max_nodes,
+        max_usd_per_hour=max_usd_per_hour,
+    )
+    if sla > _MAX_SLA_SECONDS:
+        raise UsageError(f"--sla must be a year or less, in seconds, not {sla:g}")
+    if stop and dry_run:
+        raise UsageError("give --stop or --dry-run, not both")
+    rule, provider_class = policy_named(policy), provider_named(provider)
+    settings, given = load_settings(setting), pairs("-s", setting)
+    for name in given.keys() & _SET_BY_THE_SCALER:
+        raise UsageError(f"the scaler sets {name} itself (--slots is CONCURRENT_REQUESTS)")
+    target = existing_crawl(crawl, settings)
+    if (saved := target.saved()) is None:
+        raise UsageError(
+            f'crawl "{crawl}" has no spider yet: start it once, and stop it with Ctrl-C:'
+            f" coletor crawl SPIDER -a crawl={crawl}"
+        )
+    options = _worker_options(saved.spider, settings)
+    source = provider_class(
+        Order(
+            crawl=target,
+            crawl_id=saved.id,
+            spider=saved.spider,
+            settings=settings,
+            worker_settings={**given, "CONCURRENT_REQUESTS": str(slots)},
+            lead=Lead(target, saved.id, sla_seconds=sla, seconds=lead_seconds(goal)),
+            dry_run=dry_run,
+        )
+    )
+    scaler = Scaler(
+        source,
+        rule,
+        replace(
+            goal, fixed_machine=source.fixed_machine, temporary_machine=source.temporary_machine
+        ),
+        provider_name=provider,
+        drain_seconds=options.drain_seconds,
+        progress_seconds=options.progress_seconds,
+    )
+    if dry_run:
+        print(f"Dry run, nothing is changed: {described(scaler.preview())}")
+        return
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    level = logging.DEBUG if str(settings["LOG_LEVEL"]).upper() == "DEBUG" else logging.INFO
+    logging.getLogger("coletor").setLevel(level)
+    if stop:
+        scaler.remove_nodes()
+        say(f'The nodes of crawl "{crawl}" are removed.')
+        return
+    _run_until_signal(scaler)
+    say(
+        "The nodes go on, and the next scaler adopts them. To remove them:"
+        f" coletor scale {crawl} --provider {provider} --stop"
+    )
+
+
+def _worker_options(spider: str, settings: "Settings") -> "Options":
+    """Refuse now a setting that every worker would refuse."""
+    from scrapy.spiderloader import get_spider_loader
+
+    from coletor.worker.addon import Addon
+    from coletor.worker.options import Options
+
+    settings = settings.copy()
+    loader = get_spider_loader(settings)
+    # With nodes on other machines, the spider need not be installed here.
+    if spider in loader.list():
+        loader.load(spider).update_settings(settings)
+    Addon().update_settings(settings)
+    return Options.from_settings(settings)
+
+
+def _run_until_signal(scaler: "Scaler") -> None:
+    stopping = threading.Event()
+
+    def request_stop(*_: object) -> None:
+        # The handler may interrupt this very event's wait, which holds its lock.
+        threading.Thread(target=stopping.set).start()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, request_stop)
+    scaler.run(stopping.wait)
