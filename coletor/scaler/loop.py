@@ -125,7 +125,7 @@ class Scaler:
             return
         self._decide_at = read_at + self._policy.cycle_seconds(self._goal)
         decision = self._decide(fleet, metrics, time.monotonic() - read_at)
-        if read_at < self._launch_at and (decision.launch or decision.launch_fixed):
+        if time.monotonic() < self._launch_at and (decision.launch or decision.launch_fixed):
             reason = f"wait to launch, because nodes keep ending early ({decision.reason})"
             count = decision.nodes - decision.launch - decision.launch_fixed
             decision = replace(decision, nodes=count, launch=0, launch_fixed=0, reason=reason)

@@ -213,4 +213,5 @@ def _outlook(
     helped_from = boot + goal.sla_seconds * deadline.LEAST_WORK
     savable = any(n >= 1 and due.seconds > helped_from for n, due in zip(short, dues, strict=True))
     booting = any(supply.ready_in for supply in fleet)
-    return round(late), Obstacle.BOOT_TIME if booting and not savable else limit
+    too_slow = booting and not savable and limit is not Obstacle.POLITENESS
+    return round(late), Obstacle.BOOT_TIME if too_slow else limit

@@ -29,6 +29,9 @@ local function return_lapsed_entries()
   if #tokens < STEP then redis.call('ZREM', keys.workers, worker) end
 end
 
+-- The scaler calls this, since no worker may be left to do it.
+function ops.return_lapsed() return_lapsed_entries() end
+
 local function return_due_retries()
   for _, waiting in ipairs(redis.call('ZRANGEBYSCORE', keys.retries, 0, now, 'LIMIT', 0, STEP)) do
     local _, host, band, text = unpack(cjson.decode(waiting))

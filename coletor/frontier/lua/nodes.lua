@@ -39,6 +39,7 @@ function ops.lead(request)
   redis.call('SET', keys.leader, session, 'PX', request.duration)
   set('sla', request.sla)
   notice_seeds()
+  ops.return_lapsed()
   return session
 end
 
