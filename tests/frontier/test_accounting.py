@@ -2,10 +2,13 @@
 
 import random
 import shutil
+import time
 from collections import Counter
 
+import orjson
 import pytest
 
+from coletor.frontier.metrics import read_metrics
 from coletor.frontier.model import Lease, admission
 from tests.frontier.driver import Driver, candidate, new_crawl, server_at, urls
 from tests.support.valkey import Valkey
@@ -43,7 +46,10 @@ class World:
     def admit(self, worker):
         chosen, forced = self.random.sample(POOL, 4), self.random.random() < 0.2
         band = self.random.randint(-2, 2)
-        self.send(worker, ("admit", admission([candidate(url, band, forced) for url in chosen])))
+        candidates = [candidate(url, band, forced) for url in chosen]
+        earlier = {"admitted_at": int(time.time() - self.random.uniform(0, 500)) * 1000}
+        conditions = earlier if self.random.random() < 0.7 else {}
+        self.send(worker, ("admit", admission(candidates, **conditions)))
         self.admitted.update(url for url in chosen if forced or url not in self.admitted)
 
     def lease(self, worker):
@@ -93,6 +99,21 @@ class World:
         assert (status.queued, status.leased, status.dead) == (queued, leased, dead)
         assert (status.admitted, status.done) == (self.admitted.total(), self.acked.total())
         assert status.admitted == queued + leased + status.done + dead
+        self.check_metrics(redis, prefix)
+
+    def check_metrics(self, redis, prefix):
+        """Every queued entry is in a cohort, and none is taken to be younger than it is."""
+        entries = [
+            text for key in redis.keys(f"{prefix}queue:*") for text in redis.lrange(key, 0, -1)
+        ]
+        entries += [
+            orjson.loads(each)[3].encode() for each in redis.zrange(f"{prefix}retries", 0, -1)
+        ]
+        metrics = read_metrics(self.crawl)
+        ages = sorted(metrics.at - int(text[:13]) / 1000 for text in entries)
+        claimed = sorted(age for age, size in metrics.cohorts for _ in range(size))
+        assert all(-0.001 < bound - age < 20 for bound, age in zip(claimed, ages, strict=True))
+        assert sum(metrics.latency_counts) == self.acked.total() <= metrics.served
 
     def drain(self):
         for worker in self.held:

@@ -1,0 +1,177 @@
+"""Replay a load for real: a frontier, a scaler, its workers and Chromium, on a local form site.
+
+The result is judged from outside: by the processes that ran, and by what the export holds.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import psutil
+
+from coletor.demo.registry import RECIPE_NAME, expected_fields, serve_registry
+from coletor.errors import ColetorError
+from coletor.frontier.crawl import Crawl
+from coletor.frontier.metrics import read_metrics
+from coletor.frontier.server import EmbeddedServer
+from coletor.scaler.sample import Goal
+from coletor.scaler.simulator.traces import Trace
+
+_CRAWL = "lookup"
+_STATE = "SP"
+_IDLE_SECONDS = 3
+_POLL_SECONDS = 0.1
+_PATIENCE_SECONDS = 120
+_SETTINGS = ("DOWNLOAD_DELAY=0", "CONCURRENT_REQUESTS_PER_DOMAIN=1000")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    lost: int  # requests with no answer, or a wrong one
+    latencies: list[float]  # from the push to the answer
+    late_acks: int  # by the frontier's count
+    peak_nodes: int
+    final_nodes: int
+    node_seconds: float  # fixed nodes count until the last arrival + SLA, as in the simulator
+    service_seconds: float
+    boot_seconds: float
+
+
+def replay(
+    trace: Trace, goal: Goal, policy: str = "deadline", settings: Sequence[str] = ()
+) -> Replay:
+    """A request's service time is how long the site takes over it; the browser adds its own."""
+    options = [word for setting in (*_SETTINGS, *settings) for word in ("-s", setting)]
+    with (
+        tempfile.TemporaryDirectory(prefix="coletor-replay-", ignore_cleanup_errors=True) as folder,
+        serve_registry(lambda number: trace.services[int(number)]) as site,
+    ):
+        home = Path(folder).resolve()
+        site.write_recipe(home / "recipes")
+        crawl = Crawl(EmbeddedServer(home, _IDLE_SECONDS), _CRAWL)
+        crawl.server.open()
+        first_start = ("-a", f"recipes={home / 'recipes'}", "-s", "MAX_IDLE_TIME_BEFORE_CLOSE=0.01")
+        _coletor(home, "crawl", _CRAWL, *options, *first_start)
+        with _scaler(home, goal, policy, options) as pool:
+            while len(read_metrics(crawl).workers) < goal.fixed_nodes:
+                pool.watch()
+            sent = _send(trace, crawl, pool)
+            while crawl.status().state in ("running", "stopped") or pool.size > goal.fixed_nodes:
+                pool.watch(extra_seconds=goal.sla_seconds)
+            metrics = read_metrics(crawl)
+        records = [
+            json.loads(line) for line in _coletor(home, "export", _CRAWL, *options).splitlines()
+        ]
+    right = [each for each in records if each["fields"] == expected_fields(each["id"], _STATE)]
+    answered = {int(each["id"]): datetime.fromisoformat(each["fetched_at"]) for each in right}
+    assert metrics.scaler
+    return Replay(
+        lost=len(sent) - len(answered),
+        latencies=[at.timestamp() - sent[number] for number, at in answered.items()],
+        late_acks=metrics.sla_misses,
+        peak_nodes=pool.peak,
+        final_nodes=pool.size,
+        node_seconds=pool.temporary_seconds
+        + goal.fixed_nodes * (trace.arrivals[-1] + goal.sla_seconds),
+        service_seconds=metrics.total_service_seconds / max(metrics.served, 1),
+        boot_seconds=metrics.scaler.boot_seconds,
+    )
+
+
+class _Pool:
+    """The scaler's worker processes, counted again and again."""
+
+    def __init__(self, scaler: subprocess.Popen[bytes], fixed: int) -> None:
+        self._scaler, self._fixed = scaler, fixed
+        self._counted_at = self.active_at = time.monotonic()
+        self.size = self.peak = 0
+        self.temporary_seconds = 0.0
+
+    def watch(self, seconds: float = _POLL_SECONDS, extra_seconds: float = 0) -> None:
+        time.sleep(max(0, min(seconds, _POLL_SECONDS)))
+        now = time.monotonic()
+        if self._scaler.poll() is not None:
+            raise ColetorError(f"the scaler ended, with exit status {self._scaler.returncode}")
+        if now > self.active_at + _PATIENCE_SECONDS + extra_seconds:
+            raise ColetorError("the replay did not come to an end: see the scaler's lines above")
+        self.temporary_seconds += max(self.size - self._fixed, 0) * (now - self._counted_at)
+        self._counted_at, self.size = now, 0
+        for child in psutil.Process(self._scaler.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                self.size += child.status() != psutil.STATUS_ZOMBIE
+        self.peak = max(self.peak, self.size)
+
+
+def _send(trace: Trace, crawl: Crawl, pool: _Pool) -> list[float]:
+    start, sent = time.monotonic(), []
+    for number, arrival in enumerate(trace.arrivals):
+        while (left := start + arrival - time.monotonic()) > 0:
+            pool.active_at = time.monotonic()
+            pool.watch(left)
+        parameters = {"number": str(number), "state": _STATE}
+        request = {"id": str(number), "recipe": RECIPE_NAME, "params": parameters}
+        sent.append(time.time())
+        crawl.inject([json.dumps(request).encode()])
+    return sent
+
+
+@contextmanager
+def _scaler(home: Path, goal: Goal, policy: str, options: Sequence[str]) -> Iterator[_Pool]:
+    terms = {"sla": goal.sla_seconds, "slots": goal.slots, "fixed": goal.fixed_nodes}
+    flags = [f"--{name}={value:g}" for name, value in terms.items()]
+    words = ["scale", _CRAWL, *flags, f"--max={goal.max_nodes}", f"--policy={policy}", *options]
+    print("$ coletor", *words, file=sys.stderr, flush=True)
+    scaler = subprocess.Popen([sys.executable, "-m", "coletor", *words], env=_environment(home))
+    try:
+        yield _Pool(scaler, goal.fixed_nodes)
+    finally:
+        scaler.terminate()
+        scaler.wait()
+        _coletor(home, *words, "--stop")
+
+
+def _coletor(home: Path, *words: str) -> str:
+    command = [sys.executable, "-m", "coletor", *words]
+    done = subprocess.run(command, env=_environment(home), capture_output=True, text=True)
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2].removeprefix("coletor: ")
+        raise ColetorError(cause or f"coletor {words[0]} ended with status {done.returncode}")
+    return done.stdout
+
+
+def _environment(home: Path) -> dict[str, str]:
+    """Out of reach of the user's own Redis, store and proxy."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "COLETOR_CHROMIUM"
+        or not (name.startswith(("REDIS_", "COLETOR_")) or name.lower().endswith("_proxy"))
+    }
+    return kept | {"COLETOR_HOME": str(home), "COLETOR_EMBEDDED_IDLE_SECONDS": str(_IDLE_SECONDS)}
+
+
+def show_burst(settings: Sequence[str]) -> None:
+    """The demo: more lookups at once than one node can answer in time."""
+    count, seconds, goal = 12, 3.0, Goal(sla_seconds=30, slots=1, fixed_nodes=1, max_nodes=3)
+    print(
+        f"{count} lookups of {seconds:g} s each arrive at once at a sample council's register,"
+        f" and each is due within {goal.sla_seconds:g} s.",
+        flush=True,
+    )
+    result = replay(Trace("burst", [0.0] * count, [seconds] * count), goal, settings=settings)
+    late = sum(latency > goal.sla_seconds for latency in result.latencies)
+    print(
+        f"\n{count - result.lost} of {count} answers are right; {late} late, the slowest after"
+        f" {max(result.latencies, default=0):.1f} s.\nThe pool grew to {result.peak_nodes} nodes"
+        f" and shrank to {result.final_nodes}; the demo has now removed them all."
+    )
+    if result.lost:
+        raise ColetorError(f"{result.lost} lookups got no right answer")
