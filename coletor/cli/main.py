@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from coletor import __version__
-from coletor.cli import answer, crawl, demo, export, manage, seed, simulate, status
+from coletor.cli import answer, crawl, demo, export, manage, scale, seed, simulate, status
 from coletor.errors import ColetorError
 
 app = typer.Typer(
