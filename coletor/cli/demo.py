@@ -24,8 +24,17 @@ def demo(
         list[str] | None,
         typer.Option("--set", "-s", metavar="NAME=VALUE", help="Change a setting."),
     ] = None,
+    scaler: Annotated[
+        bool, typer.Option("--scaler", help="Show the scaler instead, on a burst of lookups.")
+    ] = False,
 ) -> None:
     """Crawl a small sample web on this machine, and show what its servers saw."""
+    if scaler:
+        from coletor.demo.replay import show_burst
+
+        show_burst(settings or [])
+        return
+
     from rich.console import Console
 
     from coletor.demo.server import serve_sample_web

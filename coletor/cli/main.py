@@ -29,6 +29,7 @@ for command in (
     manage.pause,
     manage.resume,
     manage.delete,
+    scale.scale,
     simulate.simulate,
     demo.demo,
 ):

@@ -47,6 +47,7 @@ class Addon:
 
         settings["DOWNLOAD_HANDLERS_BASE"].update(_HANDLERS, "addon")
         settings["EXTENSIONS_BASE"].set("coletor.extensions.progress.Progress", 0, "addon")
+        settings["EXTENSIONS_BASE"].set("coletor.extensions.metrics.QueueMetrics", 0, "addon")
         middlewares = settings["DOWNLOADER_MIDDLEWARES_BASE"]
         for stock, ours in _REPLACED_MIDDLEWARES.items():
             if ours and middlewares[stock] is not None:
