@@ -42,6 +42,7 @@ class Storm:
     def __init__(self, crawler, valkey, web, chance, delay_seconds):
         self.dealt = Counter()
         self.crashes = []
+        self.refused_starts = 0
         self._crawler, self._valkey, self._web, self._chance = crawler, valkey, web, chance
         self._delay_seconds = delay_seconds
         self._workers = {}  # by user agent, which tells the sites' logs who is at work
@@ -84,9 +85,19 @@ class Storm:
                 worker.thaw()
             if not worker.running:
                 del self._workers[agent]
-                if worker.exit_status != 0:
+                if worker.exit_status == 0:
+                    continue
+                if self._could_not_join(agent, worker):
+                    self.refused_starts += 1
+                else:
                     self.crashes.append(worker)
-                    self._start_worker()
+                self._start_worker()
+
+    def _could_not_join(self, agent, worker):
+        """A worker that starts while Redis is down is meant to say so and exit."""
+        return "cannot use Redis" in worker.stderr and not any(
+            request.headers["User-Agent"] == agent for request in self._web.requests
+        )
 
     def _deal(self, fault):
         """Only a worker that is busy is worth hitting. Return False if none is."""
@@ -162,6 +173,7 @@ def run(arguments, web, valkey, cluster):
         print(f"{name:22}{count:7}")
     again = sum(count > 1 for count in Counter(request.url for request in web.requests).values())
     print(f"{'fetched again':22}{again:7} ({again / len(web.urls):.2%})")
+    print(f"{'starts without Redis':22}{storm.refused_starts:7}")
     for worker in storm.crashes[:1]:
         print(worker.report(), file=sys.stderr)
 

@@ -22,6 +22,7 @@ def assert_one_line(process, cause):
         (["SEED", "-a", "deny=(open"], "deny"),
         (["SEED", "-a", "crawl=../outside"], "../outside"),
         (["SEED", "-s", "DOWNLOAD_DELAY=soon"], "DOWNLOAD_DELAY"),
+        (["SEED", "-s", "DOWNLOAD_SLOTS={x"], "DOWNLOAD_SLOTS"),
         (["SEED", "-s", "COLETOR_LEASE_SECONDS=-1"], "COLETOR_LEASE_SECONDS"),
         (["SEED", "-s", "COLETOR_BANDWIDTH=fast"], "COLETOR_BANDWIDTH"),
         (["SEED", "-s", "REDIS_URL=http://ana:segredo@127.0.0.1:PORT"], "REDIS_URL"),

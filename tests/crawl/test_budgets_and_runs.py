@@ -30,7 +30,7 @@ def test_max_pages_counts_for_the_cluster_and_keeps_the_queue_for_the_next_run(w
     site = endless(web, latency=0.1)
     cluster.settings["CONCURRENT_REQUESTS_PER_DOMAIN"] = 4
     waiting = cluster.start_worker()
-    cluster.wait_for_status(workers=1)
+    cluster.wait_for_workers()
 
     cluster.crawl(site.url, max_pages=30)
     waiting.wait()

@@ -7,7 +7,7 @@ from threading import Event
 import psutil
 
 from tests.support.waiting import wait_until
-from tests.support.web import Reply
+from tests.support.web import Reply, page
 
 
 def servers(cluster):
@@ -38,7 +38,7 @@ def test_workers_started_together_share_one_private_server(web, embedded):
     site["/robots.txt"] = Reply(status=404, hold=all_joined)
 
     workers = embedded.start_workers(3, site.url)
-    embedded.wait_for_status(workers=3)
+    embedded.wait_for_workers()
     (server,) = servers(embedded)
     listening = [
         connection
@@ -56,16 +56,18 @@ def test_workers_started_together_share_one_private_server(web, embedded):
 
 
 def test_the_server_outlives_the_worker_that_started_it(web, embedded):
-    site = web.site(pages=40, latency=0.3)
+    site = web.site(pages=40)
+    starter_is_dead = Event()
+    site["/1"] = page(hold=starter_is_dead)
     embedded.settings["COLETOR_LEASE_SECONDS"] = 2
     starter = embedded.start_worker(site.url)
     site.wait_for_requests(1)
     (server,) = servers(embedded)
     second = embedded.start_worker(site.url)
-    embedded.wait_for_status(workers=2)
+    embedded.wait_for_workers()
 
     starter.kill()
-    site.latency = 0
+    starter_is_dead.set()
     site.wait_for_requests(30)
 
     assert server.is_running()

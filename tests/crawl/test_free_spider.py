@@ -20,6 +20,7 @@ def test_three_workers_store_each_page_of_several_hosts_once(web, cluster):
     portal = web.site({"/": page(*(site.url for site in sites), hold=all_joined)})
 
     workers = cluster.start_workers(3, portal.url)
+    cluster.wait_for_workers()
     cluster.wait_for_status(workers=3)
     all_joined.set()
     for worker in workers:

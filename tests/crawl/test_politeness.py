@@ -60,7 +60,7 @@ def test_concurrency_for_a_host_is_shared_by_all_workers_and_used(web, cluster):
     site["/robots.txt"] = Reply(status=404, hold=both_joined)
 
     workers = cluster.start_workers(2, site.url, CONCURRENT_REQUESTS_PER_DOMAIN=3)
-    cluster.wait_for_status(workers=2)
+    cluster.wait_for_workers()
     both_joined.set()
     for worker in workers:
         worker.wait()

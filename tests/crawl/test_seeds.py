@@ -14,6 +14,7 @@ def test_a_seed_pushed_to_a_waiting_worker_is_fetched_even_if_seen(web, cluster,
     site = web.site({"/": page(title="before")})
     worker = cluster.start_worker()
     valkey.client.rpush(KEY, site.url)
+    site.wait_for_requests(1)
     cluster.wait_for_status(done=1)
     site["/"] = page(title="after")
 

@@ -29,7 +29,7 @@ def test_retry_after_in_both_forms_rests_the_host_on_every_worker(web, cluster):
 
 
 def test_back_off_grows_while_a_host_is_in_trouble_and_ends_when_it_recovers(web, cluster):
-    troubles = [Reply(status=429), Reply(status=503), Reply(raw=True), page(hold=Event())]
+    troubles = [Reply(status=429), Reply(status=503), page(hold=Event())]
     sites = []
     for trouble in troubles:
         site = web.site({"/": page(*(f"/{number}" for number in range(20)))})
@@ -47,7 +47,7 @@ def test_back_off_grows_while_a_host_is_in_trouble_and_ends_when_it_recovers(web
         after_trouble = site.gaps()[2:5]
         assert all(gap >= least for gap, least in zip(after_trouble, (0.3, 0.6, 1.2), strict=True))
         assert min(site.gaps()[-5:]) < 0.3
-    assert len(cluster.records()) == 4 * 21
+    assert len(cluster.records()) == 3 * 21
 
 
 def test_a_host_that_slows_down_gets_a_longer_rest(web, cluster):

@@ -108,7 +108,13 @@ class Cluster:
             self.processes.remove(asked)
             return asked.exit_status == 0 and expected.items() <= json.loads(asked.stdout).items()
 
-        wait_until(reached, f"the status {expected}", interval=0.3)
+        wait_until(reached, f"the status {expected}", interval=1)
+
+    def wait_for_workers(self):
+        """Wait until every `scrapy crawl` that is running has joined its crawl."""
+        for process in self.processes:
+            if process.running and process.command[2:4] == ["scrapy", "crawl"]:
+                process.wait_for_output("Spider opened")
 
     def records(self, crawl="free"):
         return self.run("export", crawl).json_lines()
