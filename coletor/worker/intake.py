@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -30,11 +31,18 @@ class Intake:
 
     async def read_sources(self, sources: Sequence[Source], version: str) -> None:
         """Returns once the seeds are in, whether this worker or another read them."""
+        await self.read_once(version, partial(self._read, sources))
+
+    async def read_once(self, version: str, read: Callable[[], Awaitable[None]]) -> None:
+        """Have one worker of the cluster `read`, and another if that one dies before the end."""
         source = {"version": version}
         while (claim := await self._channel.call("claim_source", source)) == "busy":
             await asyncio.sleep(_CLAIM_POLL_SECONDS)
-        if claim == "read":
-            return
+        if claim != "read":
+            await read()
+            await self._channel.call("finish_source", source)
+
+    async def _read(self, sources: Sequence[Source]) -> None:
         seeds: Iterator[Parsed] = (seed for each in sources for seed in each.read())
         total = 0
         while part := await asyncio.to_thread(list, islice(seeds, CANDIDATES_IN_AN_OPERATION)):
@@ -42,7 +50,6 @@ class Intake:
             total += len(part)
             if total % _SEEDS_BETWEEN_REPORTS == 0:
                 logger.info("Read %s seeds.", f"{total:,}")
-        await self._channel.call("finish_source", source)
 
     def borrow_injected(self) -> None:
         if not self._borrowing:

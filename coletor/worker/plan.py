@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from coletor.config import unknown_name
 from coletor.errors import UsageError
+from coletor.frontier.status import Status
 from coletor.seeds.sources import split_seeds_argument
 from coletor.worker.arguments import SAVED_NAMES, Arguments
 from coletor.worker.seeding import Seeding, Source
@@ -22,6 +23,11 @@ class Plan:
     default_scope: str
     # Hands the spider its arguments, the saved ones included. Raises UsageError for wrong ones.
     configure: Callable[[Mapping[str, str]], None]
+    # Of a spider that is not built on coletor's: whether each run fetches everything anew, and
+    # its own redis_key.
+    ordinary: bool = False
+    forgets: bool = False
+    seed_key: str | None = None
 
     @classmethod
     def from_arguments(
@@ -49,6 +55,10 @@ class Plan:
     def parse(self, arguments: Mapping[str, str]) -> Arguments:
         self.configure(arguments)
         return Arguments.parse(arguments, self.default_scope)
+
+    def can_fail(self, status: Status) -> bool:
+        """Whether a run that fetched no page is a failure. An ordinary spider may need none."""
+        return bool(self.sources) and (not self.ordinary or status.run_dead > 0)
 
     def seeds_version(self, scope: str) -> str:
         """Seeds are read again when they change, or when the scope needs other roots."""

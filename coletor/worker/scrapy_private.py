@@ -1,8 +1,9 @@
 """All that coletor uses of Scrapy's private API. Scrapy's minor version is pinned for this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from http.cookiejar import Cookie
+from typing import Any
 
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
@@ -27,6 +28,24 @@ def wake_engine(crawler: Crawler) -> None:
 def is_closing(crawler: Crawler) -> bool:
     slot = crawler.engine._slot
     return slot is None or slot.closing is not None
+
+
+def keep_start_from_engine(crawler: Crawler) -> None:
+    """Every worker's engine would read the spider's start()."""
+    crawler.engine._start = None
+
+
+async def open_start(crawler: Crawler) -> AsyncIterator[Any]:
+    """The spider's start(), from its top, through the spider middlewares."""
+    start = await crawler.engine.scraper.spidermw.process_start()
+    assert start
+    return start
+
+
+def is_trying_out(crawler: Crawler) -> bool:
+    """Whether this is scrapy shell, fetch, view, parse, check or bench, and so not a crawl."""
+    start_home = getattr(crawler.spidercls.start, "__module__", "")
+    return crawler.spider is None or start_home.startswith("scrapy.commands.")
 
 
 def after_each_request(crawler: Crawler, callback: Callable[[Request], None]) -> None:

@@ -28,6 +28,7 @@ end
 function ops.inject(request)
   local kind = seed_key_type()
   if kind ~= 'none' and not SIZE_COMMANDS[kind] then return {key = seed_key(), type = kind} end
+  if kind == 'none' then kind = state.seed_type or 'list' end
   redis.call('SADD', keys.crawls, crawl)
   for _, seed in ipairs(request.seeds) do
     if kind == 'set' then redis.call('SADD', seed_key(), seed)
@@ -84,4 +85,34 @@ local function unread_sources()
     else abandoned[#abandoned + 1] = version end
   end
   return reading, abandoned
+end
+
+local FLUSH_STEP = 200
+
+local function forget(field, amount)
+  count(field, -amount)
+  count('admitted', -amount)
+end
+
+-- SCHEDULER_FLUSH_ON_START: drop the next part of what earlier workers left, unless one is live.
+-- Returns whether to call again.
+function ops.flush()
+  if not state.id or redis.call('ZCOUNT', keys.workers, '(' .. now, '+inf') > 0 then return end
+  local hosts = redis.call('ZRANGE', keys.ready, 0, FLUSH_STEP - 1)
+  for _, host in ipairs(hosts) do
+    for _, band in ipairs(redis.call('ZRANGE', keys.bands(host), 0, -1)) do
+      forget('queued', redis.call('LLEN', keys.queue(host, band)))
+      redis.call('UNLINK', keys.queue(host, band))
+    end
+    redis.call('UNLINK', keys.bands(host))
+    redis.call('ZREM', keys.ready, host)
+  end
+  if #hosts > 0 then return true end
+  for _, worker in ipairs(redis.call('ZRANGE', keys.workers, 0, -1)) do
+    forget('leased', redis.call('HLEN', keys.leases(worker)))
+    redis.call('UNLINK', keys.leases(worker))
+  end
+  forget('queued', redis.call('ZCARD', keys.retries))
+  redis.call('UNLINK', keys.retries, keys.workers, keys.suspects, keys.sources, keys.seed_names,
+    keys.cohorts)
 end

@@ -1,19 +1,22 @@
-"""`scrapy crawl`, with one-line errors and coletor's exit statuses."""
+"""`scrapy crawl`, with one-line errors and coletor's exit statuses.
+
+Every Scrapy project beside coletor loads this module, so it imports little, and a project without
+the add-on gets Scrapy's own command.
+"""
 
 import argparse
 import asyncio
 import logging
 import sys
+from typing import Any
 
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler
 from scrapy.exceptions import UsageError as ScrapyUsageError
-from scrapy.spiderloader import get_spider_loader
+from twisted.python.failure import Failure
 
-from coletor.config import unknown_name
 from coletor.errors import ColetorError
-from coletor.worker.options import check_scrapy_settings
-from coletor.worker.worker import Worker
+from coletor.worker.components import has_addon
 
 # They list Scrapy's versions and components, which would bury coletor's own first lines.
 _START_UP_LOGGERS = ("addons", "crawler", "middleware", "utils.log")
@@ -23,43 +26,88 @@ class Command(crawl.Command):
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
         assert self.settings is not None
+        if not has_addon(self.settings.getdict("ADDONS").items()):
+            return
+        from coletor.worker.options import check_scrapy_settings
+
         try:
             check_scrapy_settings(self.settings)
-            known = get_spider_loader(self.settings).list()
-            if args and args[0] not in known:
-                raise unknown_name("spider", args[0], known)
+            self._check_spider(args)
         except ColetorError as error:
             sys.exit(_report(error))
         if isinstance(level := self.settings["LOG_LEVEL"], str):
             self.settings.set("LOG_LEVEL", level.upper(), "cmdline")
-        if self.settings["LOG_LEVEL"] != "DEBUG":
+        if self.settings["BOT_NAME"] == "coletor" and self.settings["LOG_LEVEL"] != "DEBUG":
             for name in _START_UP_LOGGERS:
                 logging.getLogger(f"scrapy.{name}").addFilter(_is_more_than_a_listing)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if not self._uses_addon(args):
+            super().run(args, opts)
+            return
         if len(args) != 1:
             raise ScrapyUsageError("name one spider")
         assert self.crawler_process
-        crawler = self.crawler_process.create_crawler(args[0])
-        task = self.crawler_process.crawl(crawler, **opts.spargs)
-        assert isinstance(task, asyncio.Task), "coletor needs the asyncio reactor"
-        self.crawler_process.start()
+        crawler = self._create_crawler(args[0])
+        ended: list[Any] = []
+        work = self.crawler_process.crawl(crawler, **_spider_arguments(crawler, opts.spargs))
+        if not isinstance(work, asyncio.Task):
+            work.addBoth(ended.append)  # type: ignore[attr-defined]
+        if not ended:
+            self.crawler_process.start()
+        if isinstance(work, asyncio.Task) and work.done():
+            ended.append(work.exception())
         try:
-            _raise_outcome(task, crawler)
+            _raise_outcome(ended, crawler)
         except ColetorError as error:
             self.exitcode = _report(error)
 
+    def _check_spider(self, args: list[str]) -> None:
+        from scrapy.spiderloader import get_spider_loader
 
-def _raise_outcome(task: asyncio.Task[None], crawler: Crawler) -> None:
-    if not task.done():
+        from coletor.config import unknown_name
+
+        assert self.settings is not None
+        # Another add-on may yet bring spiders of its own.
+        if args and len(self.settings.getdict("ADDONS")) == 1:
+            known = get_spider_loader(self.settings).list()
+            if args[0] not in known:
+                raise unknown_name("spider", args[0], known)
+
+    def _uses_addon(self, args: list[str]) -> bool:
+        assert self.settings is not None and self.crawler_process
+        addons, loader = self.settings.getdict("ADDONS"), self.crawler_process.spider_loader
+        if args and args[0] in loader.list():
+            addons |= (loader.load(args[0]).custom_settings or {}).get("ADDONS", {})
+        return has_addon(addons.items())
+
+
+def _spider_arguments(crawler: Crawler, given: dict[str, str]) -> dict[str, str]:
+    """An ordinary spider need not accept `crawl`, and may have a method of that name."""
+    from coletor.worker.spider import Spider
+
+    if issubclass(crawler.spidercls, Spider):
+        return given
+    vars(crawler)["coletor_arguments"] = given
+    return {name: value for name, value in given.items() if name != "crawl"}
+
+
+def _raise_outcome(ended: list[Any], crawler: Crawler) -> None:
+    from coletor.worker.worker import Worker
+
+    if not ended:
         raise ColetorError("stopped by force: the entries in hand return when their leases lapse")
-    task.result()
-    if error := Worker.of(crawler).error:
-        raise error
+    if error := ended[0] or Worker.of(crawler).error:
+        raise getattr(error, "value", error) if isinstance(error, Failure) else error
 
 
 def _report(error: ColetorError) -> int:
     print(f"coletor: {error}", file=sys.stderr)
+    # scrapyd shows only the log file.
+    for handler in logging.root.handlers:
+        if isinstance(handler, logging.FileHandler):
+            logging.getLogger("coletor").error("%s", error)
+            break
     return error.exit_status
 
 

@@ -1,0 +1,1 @@
+"""Spiders that were written for Scrapy or scrapy-redis, on the frontier."""
