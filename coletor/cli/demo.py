@@ -1,7 +1,8 @@
-"""`coletor demo`: a real crawl of the sample web, and what its servers saw."""
+"""`coletor demo`: the three crawling spiders on the sample web."""
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,8 +16,10 @@ if TYPE_CHECKING:
 
     from coletor.demo.server import SiteServer
 
-CRAWL = "demo"
 WORKERS = 3
+
+_ARTICLE_FIELDS = ("published", "title", "relevance")
+_DOCUMENT_FIELDS = ("title", "pages", "size")
 
 
 def demo(
@@ -28,7 +31,7 @@ def demo(
         bool, typer.Option("--scaler", help="Show the scaler instead, on a burst of lookups.")
     ] = False,
 ) -> None:
-    """Crawl a small sample web on this machine, and show what its servers saw."""
+    """Crawl a small sample web on this machine for its pages, articles and PDFs."""
     if scaler:
         from coletor.demo.replay import show_burst
 
@@ -45,14 +48,20 @@ def demo(
         tempfile.TemporaryDirectory(prefix="coletor-demo-", ignore_cleanup_errors=True) as home,
         serve_sample_web() as servers,
     ):
-        seed = f"{servers['jornal'].origin}/"
-        crawl = ["crawl", "free", seed, "--workers", str(WORKERS), "-a", f"crawl={CRAWL}", *options]
+
+        def crawl(spider: str, site: str, *words: str) -> list[dict[str, Any]]:
+            command = ["crawl", spider, f"{servers[site].origin}/", *words, *options]
+            console.print(f"\n$ coletor {shlex.join(command)}", style="bold", soft_wrap=True)
+            _run_coletor(command, home)
+            lines = _run_coletor(["export", spider, *options], home, capture=True).splitlines()
+            return [json.loads(line) for line in lines]
+
         console.print(f"{len(servers)} sample sites are being served on this machine.")
-        console.print(f"$ coletor {' '.join(crawl)}", style="bold", soft_wrap=True)
-        _run_coletor(crawl, home)
-        lines = _run_coletor(["export", CRAWL, *options], home, capture=True).splitlines()
-    console.print("", _results([json.loads(line) for line in lines], servers))
-    console.print("", _server_view(servers))
+        pages = crawl("free", "jornal", "--workers", str(WORKERS))
+        console.print("", _results(pages, servers), "", _server_view(servers))
+        articles = crawl("news", "jornal", "-a", "topic=vacina, onibus")
+        console.print("", _fields("Articles on the topic", articles, _ARTICLE_FIELDS))
+        console.print("", _fields("Documents", crawl("pdf", "prefeitura"), _DOCUMENT_FIELDS))
     console.print("\nThe demo's temporary home is now removed. To crawl a site of your choice:")
     console.print("$ coletor crawl free URL -a max_pages=200", style="bold")
 
@@ -87,11 +96,20 @@ def _table(title: str, *columns: str) -> "Table":
 
 
 def _results(records: list[dict[str, Any]], servers: Mapping[str, "SiteServer"]) -> "Table":
-    table = _table(f"The export holds {len(records)} pages", "site", "path", "title")
+    table = _table(f"The export holds {len(records)} records", "site", "path", "title")
     for name, server in servers.items():
         for record in sorted(records, key=lambda record: record["url"]):
             if record["url"].startswith(f"{server.origin}/"):
-                table.add_row(name, record["url"].removeprefix(server.origin), record["title"])
+                table.add_row(
+                    name, record["url"].removeprefix(server.origin), record["title"] or "-"
+                )
+    return table
+
+
+def _fields(title: str, records: list[dict[str, Any]], names: Sequence[str]) -> "Table":
+    table = _table(title, *names)
+    for record in records:
+        table.add_row(*(str(record[name]) for name in names))
     return table
 
 

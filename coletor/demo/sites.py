@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
 
+from coletor.demo.documents import article_html, pdf_bytes
+
 FORBIDDEN_PREFIX = "/restrito/"
 SITE_NAMES = ("jornal", "prefeitura", "biblioteca")
 
@@ -13,6 +15,14 @@ HEADLINES = {
     "vacinacao": "Vacinação contra a gripe começa na segunda",
     "cafe": "Safra de café cresce na região",
     "onibus": "Linha de ônibus ganha horário noturno",
+}
+# The day of May 2024 and the lead of each story.
+STORIES = {
+    "feira": (2, "As barracas de milho e as quadrilhas voltam ao centro depois de dois anos."),
+    "ponte": (6, "A obra trocou as vigas de madeira e alargou a passagem de pedestres."),
+    "vacinacao": (9, "Os três postos de saúde terão vacina para idosos, gestantes e crianças."),
+    "cafe": (14, "A cooperativa espera colher um quinto a mais do que no ano passado."),
+    "onibus": (20, "A última viagem para os bairros altos passa a sair à meia-noite."),
 }
 NOTICES = {
     "merenda": "Licitação: merenda escolar",
@@ -56,8 +66,7 @@ def sample_web(origins: Mapping[str, str]) -> dict[str, Site]:
 def _newspaper(origins: Mapping[str, str]) -> Site:
     """Has a redirect, a dead link, and links that differ only by a tracking parameter."""
     stories = {
-        f"/noticias/{slug}": _page(title, "/", "/?utm_source=materia")
-        for slug, title in HEADLINES.items()
+        f"/noticias/{slug}": _story(title, *STORIES[slug]) for slug, title in HEADLINES.items()
     }
     subscribers = f"{FORBIDDEN_PREFIX}assinantes"
     front = _page(
@@ -68,13 +77,15 @@ def _newspaper(origins: Mapping[str, str]) -> Site:
 
 
 def _town_hall(origins: Mapping[str, str]) -> Site:
-    """Still writes in Latin-1."""
-    notices = {
-        f"/editais/{slug}": _page(title, "../", encoding="iso-8859-1")
-        for slug, title in NOTICES.items()
-    }
+    """Still writes in Latin-1, and serves PDFs with no name or type that says so."""
+    notices = {}
+    for slug, title in NOTICES.items():
+        notices[f"/editais/{slug}"] = _page(title, "../", f"/anexo/{slug}", encoding="iso-8859-1")
+        document = pdf_bytes(f"Edital. {title}.", "Prazos e recursos.", title=f"Edital: {title}")
+        notices[f"/anexo/{slug}"] = Resource(document, "application/octet-stream")
     payroll = f"{FORBIDDEN_PREFIX}folha"
-    front = _page("Prefeitura de Vila Serena", *notices, payroll, origins["biblioteca"])
+    listed = (f"/editais/{slug}" for slug in NOTICES)
+    front = _page("Prefeitura de Vila Serena", *listed, payroll, origins["biblioteca"])
     return Site({"/": front, payroll: _page("Folha de pagamento"), **notices})
 
 
@@ -82,6 +93,16 @@ def _library() -> Site:
     """Asks for a longer delay."""
     shelves = {f"/acervo/{slug}": _page(title, "/") for slug, title in SHELVES.items()}
     return Site({"/": _page("Biblioteca Municipal", *shelves), **shelves}, crawl_delay_seconds=2)
+
+
+def _story(title: str, day: int, lead: str) -> Resource:
+    html = article_html(
+        title,
+        [lead, f"{title}, informou a prefeitura."],
+        published=f"2024-05-{day:02}T08:00:00-03:00",
+        links=["/", "/?utm_source=materia"],
+    )
+    return Resource(html.encode())
 
 
 def _page(title: str, *links: str, encoding: str = "utf-8") -> Resource:

@@ -13,6 +13,7 @@ SNIFF_BYTES = 1024
 MAX_TEXT_CHARS = 10_000_000
 
 _HEADER = re.compile(rb"%PDF-\d")
+_OBJECT = re.compile(rb"\d \d+ obj")
 _MARKUP = re.compile(rb"<(?:!doctype|html|head|body|\?xml|p>|pre)|\A\s*[{\[]|\APK\x03\x04", re.I)
 _DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d)?(Z|[+-]\d\d'?(?:\d\d)?)?)?")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
@@ -42,7 +43,9 @@ def has_end_marker(path: Path) -> bool:
     """Whether a file ends as a PDF does: a check for a download whose length was not given."""
     with path.open("rb") as stream:
         stream.seek(max(0, path.stat().st_size - 4096))
-        return b"%%EOF" in stream.read()
+        _, marker, rest = stream.read().rpartition(b"%%EOF")
+    # A linearized or updated file has earlier markers too, with objects after them.
+    return bool(marker) and not _OBJECT.search(rest)
 
 
 def read_pdf(path: Path, max_chars: int = MAX_TEXT_CHARS) -> Pdf:
@@ -50,7 +53,7 @@ def read_pdf(path: Path, max_chars: int = MAX_TEXT_CHARS) -> Pdf:
     import pypdfium2 as pdfium
 
     try:
-        with closing(pdfium.PdfDocument(path)) as document:
+        with closing(_open(path)) as document:
             pages, metadata = len(document), _metadata(document)
     except pdfium.PdfiumError as error:
         locked = error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
@@ -59,7 +62,7 @@ def read_pdf(path: Path, max_chars: int = MAX_TEXT_CHARS) -> Pdf:
     room, damaged, has_images = max_chars, False, False
     step = max(1, pages * _BYTES_PER_OPENING // path.stat().st_size)
     while len(texts) < pages and room > 0:
-        with closing(pdfium.PdfDocument(path)) as document:
+        with closing(_open(path)) as document:
             for number in range(len(texts), min(pages, len(texts) + step)):
                 try:
                     text, is_image = _read_page(document, number)
@@ -76,6 +79,13 @@ def read_pdf(path: Path, max_chars: int = MAX_TEXT_CHARS) -> Pdf:
     return Pdf(
         pages, metadata, text[:max_chars], None if text else reason, bool(text) and incomplete
     )
+
+
+def _open(path: Path) -> Any:
+    import pypdfium2 as pdfium
+
+    # Given the path, pypdfium2 would resolve it, and a file with no name would be lost.
+    return pdfium.PdfDocument(path.open("rb"), autoclose=True)
 
 
 def _read_page(document: Any, number: int) -> tuple[str, bool]:

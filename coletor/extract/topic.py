@@ -1,5 +1,6 @@
 """Score text, anchors and URLs against the terms and phrases of a topic."""
 
+import html
 import math
 import re
 from urllib.parse import unquote_to_bytes
@@ -23,6 +24,13 @@ _ENDINGS = (
 _JOINER = r"[\s_/+\u2010-\u2013-]"
 # Thai, Japanese and Chinese put no spaces between words, and Korean joins particles to them.
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff]")
+_NOT_PROSE = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|title|nav|aside|footer)[\s>].*?(?:</\1\s*>|\Z)"
+    r"|<a\s(?:[^<]++|<(?!/?a[\s>])){0,40}+|<[^<>]*+>",
+    re.IGNORECASE | re.DOTALL,
+)
+_MAX_MARKUP_CHARS = 2_000_000
+_MAX_PROSE_CHARS = 200_000
 _TITLE_WEIGHT = 3
 _SHORT_TEXT_CHARS = 2000
 
@@ -56,7 +64,14 @@ class Topic:
             return self.anchor_relevance(path.decode("latin-1"))
 
     def _count(self, text: str) -> int:
-        return len(self._pattern.findall(fold(text)))
+        # A page at a time, so that a thread with a long PDF lets the event loop run.
+        return sum(len(self._pattern.findall(fold(page))) for page in text.split("\f"))
+
+
+def prose_of(markup: str) -> str:
+    """A page's text without menus and links, which name a topic on pages that are not about it."""
+    words = _NOT_PROSE.sub(" ", markup[:_MAX_MARKUP_CHARS]).split()
+    return html.unescape(re.sub(r"&#\d{9,}", "", " ".join(words)[:_MAX_PROSE_CHARS]))
 
 
 def _term_pattern(term: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import orjson
 
+from coletor.extract import copies
 from coletor.store.location import Store
 from coletor.store.model import Record, StoreError
 
@@ -15,6 +16,7 @@ PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16000;
 CREATE TABLE visits (entry, attempt, has_records, sha256, duplicate_of, first_id, content_id);
 CREATE TABLE contents (id INTEGER PRIMARY KEY, json);
+CREATE TABLE articles (key PRIMARY KEY, id, signature) WITHOUT ROWID;
 """
 
 # With max(), SQLite takes the other columns from the row that has the maximum. The original of a
@@ -65,21 +67,41 @@ class Export:
         self._database.close()
 
     def records(self) -> Iterator[Record]:
-        """Yield the records in the order of their attempts."""
+        """Yield the records in the order of their attempts, and each article once."""
         with _temporary_file_errors():
+            self._database.execute("DELETE FROM articles")
             for content, sha256, written, first_id, original in self._database.execute(_RECORDS):
                 for record in orjson.loads(content):
                     # Any other value is the spider's own.
                     if sha256 and record.get("duplicate_of") == written:
                         is_copy = original != first_id
                         record["duplicate_of"] = orjson.loads(original) if is_copy else None
-                    yield record
+                    if not _is_article(record) or self._is_new_article(record):
+                        yield record
 
     def outcomes(self) -> Iterator[dict[str, Any]]:
         """Yield the crawl's log: the url, outcome, detail and time of visits with no record."""
         with _temporary_file_errors():
             for (content,) in self._database.execute(_OUTCOMES):
                 yield orjson.loads(content)
+
+    def _is_new_article(self, record: Record) -> bool:
+        """Also marks a near-copy. Workers do both, but remember only the recent articles."""
+        signature, text_key = record["text_minhash"], record["text_key"]
+        address_key = copies.address_key(record)
+        keys = [text_key, address_key, *copies.bands(signature)]
+        query = f"SELECT * FROM articles WHERE key IN ({', '.join('?' * len(keys))})"
+        earlier = self._database.execute(query, keys).fetchall()
+        if any(
+            key == text_key or (key == address_key and copies.is_version(signature, theirs))
+            for key, _, theirs in earlier
+        ):
+            return False
+        near = (other for _, other, theirs in earlier if copies.is_near_copy(signature, theirs))
+        record["near_copy_of"] = next(near, None)
+        rows = [(key, record["id"], signature) for key in keys]
+        self._database.executemany("INSERT OR IGNORE INTO articles VALUES (?, ?, ?)", rows)
+        return True
 
     def _load(self) -> None:
         execute = self._database.execute
@@ -102,6 +124,14 @@ class Export:
             )
         self._database.executescript(_CHOOSE)
         (self.visit_count,) = execute(_COUNT).fetchone()
+
+
+def _is_article(record: Record) -> bool:
+    """Whether it has the news spider's keys. A pipeline may have changed any field."""
+    has_keys = all(
+        isinstance(record.get(name), str) for name in ("text_minhash", "text_key", "url")
+    )
+    return has_keys and len(record["text_minhash"]) == copies.SIGNATURE_CHARS
 
 
 @contextmanager

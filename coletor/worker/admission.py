@@ -5,19 +5,23 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from coletor.frontier.model import MAX_LINK_BAND, Candidate, Entry, admission
 from coletor.urls.identity import fingerprint
 from coletor.urls.normalize import host_of, normalize
 from coletor.urls.scope import scope_keys, seed_roots
 from coletor.urls.traps import trap_in
+from coletor.worker import focus
 from coletor.worker.arguments import Arguments
+from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
 
 # An entry's `visit` detail. Without one, a URL is fetched once in the life of the crawl.
 EACH_RUN = "run"
 ALWAYS = "always"
+# The detail of a sitemap or feed: how many of them, itself included, led to it.
+INDEX = "index"
 
 CANDIDATES_IN_AN_OPERATION = 500
 _LINKS_IN_A_GENERATION = 100_000
@@ -63,6 +67,45 @@ class Admission:
             self._channel.send("count_refused", dict(self._refused))
             self._refused.clear()
 
+    def follow(
+        self,
+        attempt: Attempt,
+        urls: Iterable[str],
+        details: Mapping[str, Any],
+        priority: int,
+        *,
+        scoped: bool = True,
+        may_give_up: bool = True,
+    ) -> None:
+        """Offer the links of an attempt's page: with a topic, the most promising first."""
+        entry, topic = attempt.entry, self.arguments.topic
+        if entry.details.get("leaf"):
+            return
+        if topic is None:
+            self.offer_links(urls, entry.url, attempt.child("", details), priority, scoped=scoped)
+            return
+        misses = entry.details.get("misses", 0)
+        if not entry.details.get("seed"):
+            misses = focus.misses_after(misses, attempt.relevance)
+        if not may_give_up:
+            misses = min(misses, focus.MAX_MISSES - 1)
+        groups = focus.by_promise(topic, urls, attempt.anchors, attempt.relevance or 0, misses)
+        for promise, links in groups.items():
+            if promise is None:
+                self.count_refused("off_topic", len(links))
+                continue
+            model = attempt.child("", {**details, "misses": misses} if misses else details)
+            band = promise * focus.BANDS_IN_A_LEVEL + priority
+            self.offer_links(links, entry.url, model, band, scoped=scoped)
+
+    def revisit(self, entry: Entry, when: Literal["each_run", "never", "as_offered"]) -> None:
+        """Say when a fetched URL, and those that redirected to it, are due again."""
+        if when == "each_run" and entry.details.get("leaf"):
+            return
+        entries = [entry, *map(Entry, entry.details.get("chain", ()))]
+        fingerprints = [str(self.fingerprint_of(each)) for each in entries]
+        self._channel.send("revisit", {"fingerprints": fingerprints, "when": when})
+
     def offer_links(
         self, urls: Iterable[str], base: str, model: Entry, priority: int, *, scoped: bool = True
     ) -> None:
@@ -82,8 +125,10 @@ class Admission:
             mark = hash(url) ^ salt
             known = mark in recent or mark in older
             recent.add(mark)
-            if not known and not self.refusal(url):
-                entry = Entry(url, model.depth, model.parent, model.zone, model.details)
+            if known:
+                continue
+            entry = Entry(url, model.depth, model.parent, model.zone, model.details)
+            if not self.refusal(entry):
                 candidates.append(self.candidate(entry, band, scoped=scoped))
                 marks.append(mark)
         for first in range(0, len(candidates), CANDIDATES_IN_AN_OPERATION):
@@ -98,7 +143,7 @@ class Admission:
         if self._is_too_deep(entry):
             self.count_refused("max_depth")
             return False
-        if self.refusal(entry.url):
+        if self.refusal(entry):
             return False
         self._channel.send("admit", admission([self.candidate(entry, link_band(priority))]))
         return True
@@ -109,18 +154,21 @@ class Admission:
     def roots_of(self, urls: Iterable[str]) -> list[str]:
         return list({root for url in urls for root in seed_roots(url, self.arguments.scope)})
 
-    def refusal(self, url: str) -> str | None:
+    def refusal(self, entry: Entry) -> str | None:
         """Why the URL is not to be fetched, if it is not. The reason is counted."""
-        reason = self.filtered(url) or trap_in(url)
+        reason = self.filtered(entry) or trap_in(entry.url)
         if reason:
             self.count_refused(reason)
         return reason
 
-    def filtered(self, url: str) -> str | None:
+    def filtered(self, entry: Entry) -> str | None:
         allow, deny = self.arguments.allow, self.arguments.deny
-        if deny and deny.search(url):
+        if deny and deny.search(entry.url):
             return "deny"
-        return "allow" if allow and not allow.search(url) else None
+        # `allow` names the pages that are wanted, not the sitemaps that list them.
+        if allow and INDEX not in entry.details and not allow.search(entry.url):
+            return "allow"
+        return None
 
     def candidate(
         self, entry: Entry, band: int, *, scoped: bool = True, metered: bool = True

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from coletor import quantities
+from coletor.extract.topic import Topic
 from coletor.urls.scope import SCOPES
 
 SAVED_NAMES = (
     "scope",
     "allow",
     "deny",
+    "topic",
     "max_pages",
     "max_pages_per_host",
     "max_depth",
@@ -25,6 +27,7 @@ class Arguments:
     scope: str
     allow: re.Pattern[str] | None
     deny: re.Pattern[str] | None
+    topic: Topic | None
     max_depth: int | None
     render: bool
     # The budgets that the frontier enforces, in its units. 0 is no limit.
@@ -40,6 +43,7 @@ class Arguments:
             scope=quantities.choice("scope", given.get("scope") or default_scope, SCOPES),
             allow=_pattern("allow", given),
             deny=_pattern("deny", given),
+            topic=Topic(given["topic"]) if given.get("topic") else None,
             max_depth=whole("max_depth") if given.get("max_depth") else None,
             render=quantities.flag("render", given.get("render") or False),
             budgets={

@@ -50,7 +50,7 @@ def hop(worker: Worker, attempt: Attempt, target: Entry, max_times: int) -> None
         return
     # Until a page answers, a seed's redirects are the seed.
     is_seed = bool(source.details.get("seed"))
-    if not is_seed and (refusal := admitter.refusal(target.url)):
+    if not is_seed and (refusal := admitter.refusal(target)):
         attempt.end_as("redirected", f"to {target.url}, which is refused ({refusal})")
         return
     target = replace(target, zone=attempt.zone.value, details={**target.details, "chain": chain})

@@ -7,7 +7,8 @@ import scrapy
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from coletor.extract.html import Page, is_html, read_page
+from coletor.extract.html import Page, decode, is_html, read_page
+from coletor.extract.topic import prose_of
 from coletor.urls.normalize import without_password
 from coletor.worker.admission import EACH_RUN
 from coletor.worker.attempt import Attempt
@@ -67,10 +68,15 @@ class Spider(scrapy.Spider):
         yield
 
     def read(self, response: Response, *, anchors: bool = False) -> Page:
-        """The title, links and robots directives of a response. Only HTML has the first two."""
+        """The title, links and robots directives of a response. Only HTML has the first two.
+
+        With a `topic` this also judges the page, for `follow` and `record`.
+        """
         worker, content_type = Worker.of(self.crawler), _header(response, b"Content-Type")
+        topic = worker.admission.arguments.topic
+        html = response.body if is_html(response.body, content_type) else b""
         page = read_page(
-            response.body if is_html(response.body, content_type) else b"",
+            html,
             response.url,
             content_type,
             robots_header="\n".join(
@@ -78,8 +84,12 @@ class Spider(scrapy.Spider):
             ),
             agent=worker.options.robots_agent,
             obey_nofollow=worker.options.obey_nofollow,
-            anchors=anchors,
+            anchors=anchors or topic is not None,
         )
+        if topic and (attempt := worker.attempt_of(response.request)):
+            prose = prose_of(decode(html, content_type)[0])
+            attempt.relevance = topic.text_relevance(prose, page.title or "")
+            attempt.anchors = page.anchors
         worker.admission.count_refused("nofollow", page.nofollow_links)
         worker.admission.count_refused("too_many_links", page.links_over_limit)
         return page
@@ -97,20 +107,23 @@ class Spider(scrapy.Spider):
     ) -> None:
         """Queue the links that are new and in scope, unless the page is one of a URL range.
 
-        A higher `priority` goes first within its host; by default shallow pages do.
+        A higher `priority` goes first within its host; by default shallow pages do. With a `topic`
+        it only orders the links that are equally promising.
         `each_run` fetches the links again in every run. `scoped=False` lets them leave the scope.
         """
         attempt = self._attempt(response)
-        if attempt.entry.details.get("leaf"):
-            return
         details = {
             "callback": method_name(self, callback),
             "cb_kwargs": plain("cb_kwargs", cb_kwargs or {}),
             "visit": EACH_RUN if each_run else None,
         }
-        model = attempt.child("", {name: value for name, value in details.items() if value})
-        Worker.of(self.crawler).admission.offer_links(
-            urls, response.url, model, -model.depth if priority is None else priority, scoped=scoped
+        Worker.of(self.crawler).admission.follow(
+            attempt,
+            urls,
+            {name: value for name, value in details.items() if value},
+            -attempt.entry.depth - 1 if priority is None else priority,
+            scoped=scoped,
+            may_give_up=not each_run,
         )
 
     def record(self, response: Response, page: Page | None = None) -> dict[str, Any] | None:
@@ -120,7 +133,7 @@ class Spider(scrapy.Spider):
             attempt.end_as("noindex", "the page asks not to be indexed (COLETOR_OBEY_NOINDEX)")
             return None
         assert attempt.capture
-        return {
+        record = {
             "id": attempt.record_id,
             "url": without_password(response.url),
             "status": response.status,
@@ -132,6 +145,9 @@ class Spider(scrapy.Spider):
             "depth": attempt.entry.depth,
             "parent": attempt.entry.parent or None,
         }
+        if attempt.relevance is not None:
+            record["relevance"] = round(attempt.relevance, 3)
+        return record
 
     def _seeding(self) -> Seeding:
         return Seeding()

@@ -14,24 +14,30 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from coletor.store.model import Capture
-from coletor.urls.normalize import host_of
+from coletor.urls.normalize import host_of, origin_of
 from coletor.urls.zones import Zone
 from coletor.worker import redirects
+from coletor.worker.admission import INDEX
 from coletor.worker.attempt import Attempt
 from coletor.worker.browser.browsing import Browsing
 from coletor.worker.download import errors
 from coletor.worker.download.groups import group_of
-from coletor.worker.download.http import too_large
 from coletor.worker.download.robots import Robots
+from coletor.worker.download.sieve import Sieve
 from coletor.worker.download.signals import status_text
 from coletor.worker.download.transfer import Transfer, current
 from coletor.worker.download.turn import Turn
+from coletor.worker.harvester import Harvester
 from coletor.worker.reasons import reason_for
 from coletor.worker.requests import entry_for
 from coletor.worker.scrapy_private import SlotlessDownloader
 from coletor.worker.worker import Worker
 
-_OUTCOMES: dict[type, str] = {errors.Forbidden: "forbidden", errors.Blocked: "blocked"}
+_OUTCOMES: dict[type, str] = {
+    errors.Forbidden: "forbidden",
+    errors.Blocked: "blocked",
+    errors.Unwanted: "unwanted",
+}
 _TRAPS: dict[type, str] = {
     errors.BodyTooLarge: "body_too_large",
     errors.BodyTooSlow: "body_too_slow",
@@ -63,14 +69,22 @@ class Downloader(SlotlessDownloader):
     async def _transfer_leased(self, request: Request, attempt: Attempt) -> Response | Request:
         entry = attempt.entry
         # The filters may have changed since the entry was queued.
-        if not entry.details.get("seed") and (reason := self._worker.admission.filtered(entry.url)):
+        if not entry.details.get("seed") and (reason := self._worker.admission.filtered(entry)):
             raise IgnoreRequest(f"refused by the crawl's {reason} argument")
         transfer = Transfer(attempt.turn, Zone(entry.zone))
+        if isinstance(spider := self.crawler.spider, Harvester):
+            if await spider.is_skipped(attempt):
+                return request
+            is_robots = entry.url == f"{origin_of(entry.url)}/robots.txt"
+            transfer.sieve = Sieve((*spider.wanted, "other") if is_robots else spider.wanted)
         try:
             response = await self._in_turn(request, transfer)
         except errors.Postponed as postponed:
             attempt.postpone(keep_place=postponed.keep_place)
             return request
+        finally:
+            attempt.spool = transfer.sieve.spool if transfer.sieve else None
+            _release_unless_index(attempt)
         attempt.zone, attempt.capture = transfer.zone, _capture(request, response, transfer)
         return response
 
@@ -81,7 +95,10 @@ class Downloader(SlotlessDownloader):
         while not self._worker.turns.closed:
             with suppress(errors.Postponed):
                 turn = await self._worker.turns.wait_for(host_of(request.url))
-                return await self._in_turn(request, Transfer(turn, limit))
+                try:
+                    return await self._in_turn(request, Transfer(turn, limit))
+                finally:
+                    turn.release()
         if parent:
             parent.postpone()
         raise IgnoreRequest("the worker is stopping")
@@ -94,8 +111,9 @@ class Downloader(SlotlessDownloader):
                 if self._worker.options.obey_robots and not request.meta.get("dont_obey_robotstxt"):
                     await self.robots.clear(request, turn, transfer.limit)
                 response = await self._browsing.send(request, transfer)
-        finally:
+        except BaseException:
             turn.release()
+            raise
         self._signal(signals.response_downloaded, request, response=response)
         return response
 
@@ -121,7 +139,7 @@ class Downloader(SlotlessDownloader):
 
     def _conclude(self, result: Any, request: Request, attempt: Attempt) -> Any:
         """See what came out of the downloader middlewares."""
-        attempt.turn.release()
+        _release_unless_index(attempt)
         self._worker.slot_freed()
         if isinstance(result, Failure):
             assert result.value
@@ -141,6 +159,8 @@ class Downloader(SlotlessDownloader):
             request, response, Transfer(attempt.turn, Zone.PUBLIC)
         )
         capture.sha256, capture.size = hashlib.sha256(response.body).hexdigest(), len(response.body)
+        if attempt.spool:
+            capture.sha256, capture.size = attempt.spool.sha256, attempt.spool.size
         attempt.capture = capture
         if response.status >= 500 and not request.meta.get("dont_retry"):
             attempt.fail(status_text(response.status), final=True)
@@ -163,8 +183,10 @@ class Downloader(SlotlessDownloader):
         self, failure: Failure, error: BaseException, request: Request, attempt: Attempt
     ) -> Failure | Request:
         if isinstance(error, IgnoreRequest) and "DOWNLOAD_MAXSIZE" in str(error):
-            limit = request.meta.get("download_maxsize", self.settings.getint("DOWNLOAD_MAXSIZE"))
-            error = errors.BodyTooLarge(f"{too_large(limit)} once it is decompressed")
+            setting = self.settings.getint("DOWNLOAD_MAXSIZE")
+            limit = request.meta.get("download_maxsize", setting)
+            named = setting if isinstance(self.crawler.spider, Harvester) else limit
+            error = errors.over_limit(limit, named, " once it is decompressed")
         if isinstance(error, IgnoreRequest):
             attempt.end_as(_OUTCOMES.get(type(error), "ignored"), str(error))
             return failure
@@ -177,6 +199,12 @@ class Downloader(SlotlessDownloader):
 
     def _signal(self, signal: object, request: Request, **details: Any) -> None:
         self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **details)
+
+
+def _release_unless_index(attempt: Attempt) -> None:
+    """A sitemap or feed keeps its turn until it is read, for it decides what comes next."""
+    if INDEX not in attempt.entry.details:
+        attempt.turn.release()
 
 
 def _capture(request: Request, response: Response, transfer: Transfer) -> Capture:

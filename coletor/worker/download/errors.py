@@ -49,8 +49,21 @@ class Forbidden(Explained, exceptions.IgnoreRequest):
     """robots.txt forbids the URL."""
 
 
+class Unwanted(Explained, exceptions.IgnoreRequest):
+    """The first bytes show that the spider has no use for the body."""
+
+
 class Postponed(Exception):
     """The request cannot go now. It is no fault of the entry, and spends no attempt."""
 
     def __init__(self, *, keep_place: bool = True) -> None:
         self.keep_place = keep_place
+
+
+def over_limit(limit: int, download_maxsize: int, when: str = "") -> BodyTooLarge:
+    name = "DOWNLOAD_MAXSIZE" if limit == download_maxsize else "a page or sitemap may be"
+    return BodyTooLarge(f"the body is larger than {name} ({limit:,} bytes){when}")
+
+
+def cut_off(received: int) -> BodyCutOff:
+    return BodyCutOff(f"the body was cut off after {received:,} bytes")

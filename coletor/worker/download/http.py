@@ -33,6 +33,8 @@ _KEEP_ALIVE_SECONDS = 4
 _CONNECT_SECONDS = 30
 _MAX_HEADER_BYTES = 64 * 1024
 _MAX_HEADERS = 512
+# A spooled body has DOWNLOAD_TIMEOUT for each so many bytes.
+_BYTES_IN_A_TIMEOUT = 2**20
 
 
 class HttpHandler(BaseDownloadHandler):
@@ -76,7 +78,7 @@ class HttpHandler(BaseDownloadHandler):
         transfer.zone = zone_of_name(name)
         if transfer.zone > transfer.limit:
             raise blocked(name, transfer.zone, transfer)
-        seconds = float(request.meta.get("download_timeout", self._timeout_seconds))
+        seconds = self._seconds_for(request)
         started, answer = time.monotonic(), None
         try:
             async with asyncio.timeout(seconds or None) as deadline:
@@ -92,6 +94,9 @@ class HttpHandler(BaseDownloadHandler):
             raise errors.BodyTooSlow(f"timed out: the body did not end {limit}") from None
         except aiohttp.ClientError as error:
             raise _explained(error, transfer) from None
+
+    def _seconds_for(self, request: Request) -> float:
+        return float(request.meta.get("download_timeout", self._timeout_seconds))
 
     def _send(self, request: Request, transfer: Transfer) -> Any:
         headers = [
@@ -140,10 +145,17 @@ class HttpHandler(BaseDownloadHandler):
         try:
             stop = await self._read_body(request, answer, headers, chunks, deadline)
         except (aiohttp.ClientPayloadError, aiohttp.ClientConnectionError):
+            if transfer.sieve and transfer.sieve.spool:
+                raise errors.cut_off(transfer.sieve.spool.size) from None
             if request.meta.get("download_fail_on_dataloss", self._fail_on_dataloss):
-                received = sum(map(len, chunks))
-                raise errors.BodyCutOff(f"the body was cut off after {received:,} bytes") from None
+                raise errors.cut_off(sum(map(len, chunks))) from None
             flags.append("dataloss")
+        if transfer.sieve and transfer.sieve.spool:
+            chunks.clear()
+            headers.pop(b"Content-Encoding", None)
+        elif transfer.sieve:
+            # The compression middleware takes its limit from here.
+            request.meta["download_maxsize"] = transfer.sieve.max_bytes
         version = answer.version or aiohttp.HttpVersion11
         arguments: dict[str, Any] = {
             "url": request.url,
@@ -169,22 +181,31 @@ class HttpHandler(BaseDownloadHandler):
     ) -> StopDownload | None:
         keep_bytes, expected = current.get().keep_bytes, answer.content_length
         max_bytes = 0 if keep_bytes else request.meta.get("download_maxsize", self._max_bytes)
-        if request.method != "HEAD" and 0 < max_bytes < (expected or 0):
+        if sieve := current.get().sieve:
+            sieve.begin(answer.status, headers, expected, max_bytes)
+        elif request.method != "HEAD" and 0 < max_bytes < (expected or 0):
             raise errors.BodyTooLarge(too_large(max_bytes))
         stop = self._stop_asked(
             signals.headers_received, request, headers=headers, body_length=expected
         )
         received = 0
         while not stop and (chunk := await answer.content.readany()):
-            chunks.append(chunk)
             received += len(chunk)
-            if 0 < max_bytes < received:
-                raise errors.BodyTooLarge(too_large(max_bytes))
+            if sieve:
+                await sieve.take(chunk)
+            if not (sieve and sieve.spool):
+                chunks.append(chunk)
+            elif deadline.when() and received % _BYTES_IN_A_TIMEOUT < len(chunk):
+                deadline.reschedule(asyncio.get_running_loop().time() + self._seconds_for(request))
+            if 0 < (limit := sieve.max_bytes if sieve else max_bytes) < received:
+                raise errors.over_limit(limit, max_bytes)
             if self._bandwidth:
                 await _outside_deadline(self._bandwidth.spend(len(chunk)), deadline)
             if keep_bytes and received >= keep_bytes:
                 break
             stop = self._stop_asked(signals.bytes_received, request, data=chunk)
+        if sieve:
+            sieve.end()
         return stop
 
     def _stop_asked(self, signal: object, request: Request, **details: Any) -> StopDownload | None:
@@ -192,7 +213,7 @@ class HttpHandler(BaseDownloadHandler):
 
 
 def too_large(max_bytes: int) -> str:
-    return f"the body is larger than DOWNLOAD_MAXSIZE ({max_bytes:,} bytes)"
+    return str(errors.over_limit(max_bytes, max_bytes))
 
 
 async def _outside_deadline(wait: Any, deadline: asyncio.Timeout) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from coletor.store.model import Headers
 from coletor.urls.zones import Zone
+from coletor.worker.download.sieve import Sieve
 from coletor.worker.download.turn import Turn
 
 
@@ -15,6 +16,8 @@ class Transfer:
     limit: Zone
     # Keep only this many bytes of the body, and call it whole.
     keep_bytes: int | None = None
+    # Judges the body by its first bytes, and may take it out of memory.
+    sieve: Sieve | None = None
     # Filled in by the handler.
     proxied: bool = False
     address: str | None = None

@@ -1,0 +1,63 @@
+"""Guess which links lead to files, and name a file that has arrived."""
+
+import re
+from collections.abc import Iterator
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
+
+from coletor.extract.words import fold, one_line
+from coletor.extract.xml_body import web_url
+
+_PDF_PATH = re.compile(r"[^?]*\.pdf(?:[?;]|$)", re.IGNORECASE)
+_MEDIA_PATH = re.compile(
+    r"[^?]*\.(?:jpe?g|png|gif|webp|svg|mp[34]|avi|mov|zip|rar|exe|docx?|xlsx?|pdf)(?:\?|$)", re.I
+)
+_FILE_WORDS = re.compile(
+    r"pdf|download|baix[ae]|descarg|arquivo|archivo|anexo|attachment|bitstream|document|upload"
+    r"|(?<![a-z])(?:(?:get)?(?:docs?|files?)|blob|storage|edita(?:l|is)|diario|edicao|relatorio"
+    r"|integra|decreto|portaria|lei|ata|contrato|boletim|report|paper)(?![a-z])"
+)
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MAX_NAME_CHARS = 255
+
+
+def is_named_pdf(url: str) -> bool:
+    return bool(_PDF_PATH.match(url))
+
+
+def is_named_media(url: str) -> bool:
+    """Whether the name is that of an image, a video, an archive or a document."""
+    return bool(_MEDIA_PATH.match(url))
+
+
+def hints_at_file(url: str, anchor: str) -> bool:
+    """Whether a link with no telling name speaks of a download or a document."""
+    return not is_named_media(url) and bool(_FILE_WORDS.search(fold(f"{url} {anchor}")))
+
+
+def viewed_files(url: str) -> Iterator[str]:
+    """The PDFs in the address of a viewer, such as `viewer.html?file=/edital.pdf`."""
+    if ".pdf" in url.lower():
+        for _, value in parse_qsl(url.partition("?")[2]):
+            is_address = value.startswith(("/", "../", "http://", "https://"))
+            if is_address and is_named_pdf(value) and (target := web_url(value, url)):
+                yield target
+
+
+def file_name(url: str, disposition: bytes) -> str | None:
+    """The name in Content-Disposition, else the URL's last segment. It never has folders."""
+    message = Message()
+    message["Content-Disposition"] = disposition.decode("latin-1")
+    parameters = message.get_params([], header="Content-Disposition")
+    names = [value for key, value in parameters if key.lower() == "filename" and value]
+    if extended := [name for name in names if not isinstance(name, str)]:
+        name = collapse_rfc2231_value(extended[0])
+    else:
+        written = names[0] if names else urlsplit(url).path.rstrip("/").partition(";")[0]
+        raw = unquote_to_bytes(written.encode("latin-1", "replace"))
+        try:
+            name = raw.decode()
+        except UnicodeDecodeError:
+            name = raw.decode("cp1252", "replace")
+    return one_line(_CONTROL.sub(" ", re.split(r"[/\\]", name)[-1]))[:_MAX_NAME_CHARS] or None

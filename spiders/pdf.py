@@ -1,0 +1,95 @@
+"""Store the PDFs of a list or of a site, each once, with their text."""
+
+import asyncio
+from typing import Any, ClassVar
+
+from scrapy.http import Response
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+
+from coletor.extract.body_kind import BodyKind
+from coletor.extract.file_links import file_name, hints_at_file, is_named_pdf, viewed_files
+from coletor.extract.pdf import has_end_marker
+from coletor.store.model import Record
+from coletor.worker.attempt import Attempt
+from coletor.worker.download import errors
+from coletor.worker.download.spool import Spool
+from coletor.worker.harvester import Harvester
+
+_SETTINGS: dict[str, Any] = {
+    "DOWNLOAD_MAXSIZE": 2 * 2**30,
+    # Scrapy counts a spooled response as 1 KiB, so this many files may wait for the extractor.
+    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 32 * 1024,
+}
+
+
+class PdfSpider(Harvester):
+    name = "pdf"
+    wanted: ClassVar[tuple[BodyKind, ...]] = ("pdf", *Harvester.wanted)
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        settings.setdict(_SETTINGS, SETTINGS_PRIORITIES["addon"] + 1)
+
+    async def harvest(self, response: Response, attempt: Attempt, kind: BodyKind) -> Record | None:
+        if kind == "pdf":
+            return await self._keep_file(response, attempt)
+        self._follow_page(response, attempt)
+        return None
+
+    def _follow_page(self, response: Response, attempt: Attempt) -> None:
+        page, details = self.read(response, anchors=True), attempt.entry.details
+        # A page in a file's place is a login, an error or a viewer: it does not open its site.
+        is_stand_in = details.get("unscoped") or is_named_pdf(
+            details.get("chain", [response.url])[0]
+        )
+        links = page.embeds if is_stand_in else [*page.embeds, *page.links]
+        viewed = [file for link in (response.url, *links) for file in viewed_files(link)]
+        files = [*filter(is_named_pdf, links), *viewed]
+        admission = self.worker.admission
+        admission.follow(attempt, files, {}, 0, scoped=False, may_give_up=False)
+        if is_stand_in:
+            attempt.end_as("unwanted", "a page, not a PDF")
+            return
+        others = [link for link in links if not is_named_pdf(link)]
+        likely = [link for link in others if hints_at_file(link, page.anchors.get(link, ""))]
+        # What is in scope goes in as such, so that it is crawled if it turns out to be a page.
+        self.follow(response, others)
+        admission.follow(attempt, [*page.embeds, *likely], {}, 0, scoped=False, may_give_up=False)
+        admission.revisit(attempt.entry, "each_run")
+        attempt.end_as("listing")
+
+    async def _keep_file(self, response: Response, attempt: Attempt) -> Record | None:
+        if attempt.spool is None:  # It came from the HTTP cache, or in a coding not asked for.
+            attempt.spool = Spool()
+            attempt.spool.write(response.body)
+        spool = attempt.spool
+        truncated = not has_end_marker(spool.path)
+        if truncated and not spool.is_proven_whole and not attempt.is_last:
+            attempt.fail(str(errors.cut_off(spool.size)))
+            return None
+        if not (record := self.record(response, self.read(response))):
+            return None
+        pdf = await self.extractors.read_pdf(spool.path)
+        name = file_name(response.url, response.headers.get(b"Content-Disposition") or b"")
+        stored_as = f"files/{spool.sha256[:2]}/{spool.sha256}.pdf"
+        attempt.files[stored_as], attempt.keep_body = spool.path, False
+        if attempt.entry.details.get("seed"):
+            self.worker.admission.revisit(attempt.entry, "never")
+        title = pdf.metadata.get("title")
+        if topic := self.worker.admission.arguments.topic:
+            score = await asyncio.to_thread(
+                topic.text_relevance, pdf.text, f"{title or ''} {name or ''}"
+            )
+            record["relevance"] = round(score, 3)
+        return record | {
+            "title": title,
+            "file": stored_as,
+            "file_name": name,
+            "pages": pdf.pages,
+            "metadata": pdf.metadata,
+            "text": pdf.text,
+            "no_text_reason": pdf.no_text_reason,
+            "text_incomplete": pdf.text_incomplete,
+            "truncated": truncated,
+        }

@@ -1,0 +1,25 @@
+"""`topic` in the base spider."""
+
+from coletor.extract.topic import prose_of
+from tests.support.web import page
+
+
+def test_promising_links_go_first_and_a_barren_branch_is_given_up(web, cluster):
+    site = web.site()
+    site["/"] = page("/a1", "/b", text='<a href="/named">Vacinação infantil</a>')
+    site["/named"] = page("/child", text="A vacinacao começa hoje.")
+    site["/child"] = site["/b"] = site["/vacinacao"] = page()
+    site.routes |= {f"/a{number}": page(f"/a{number + 1}") for number in (1, 2)}
+    site["/a3"] = page("/a4", "/vacinacao")
+
+    cluster.crawl(site.url, topic="VACINAÇÃO", DOWNLOAD_DELAY=0.2)
+
+    assert site.paths == ["/", "/named", "/child", "/a1", "/b", "/a2", "/a3", "/vacinacao"]
+    relevance = {record["url"]: record["relevance"] for record in cluster.records()}
+    assert (relevance[site.at("/named")], relevance[site.url]) == (0.333, 0)
+    assert cluster.status()["refused"]["off_topic"] == 1
+
+
+def test_menus_links_and_scripts_are_not_a_page_s_prose():
+    markup = "<nav>a</nav><script>b</script><p>Sa&uacute;de <a href=x><b>c</b></a>hoje<!-- d -->"
+    assert prose_of(markup) == "Saúde hoje"
