@@ -25,7 +25,7 @@ class Sieve:
     def __init__(self, wanted: Collection[BodyKind]) -> None:
         self.spool: Spool | None = None
         self._wanted = wanted
-        self._kind: BodyKind | None = None
+        self.kind: BodyKind | None = None
         self._head = b""
 
     def begin(self, status: int, headers: Headers, length: int | None, max_bytes: int) -> None:
@@ -35,19 +35,19 @@ class Sieve:
         is_zipped = coding in (b"gzip", b"x-gzip")
         self._inflater = zlib.decompressobj(zlib.MAX_WBITS | 16) if is_zipped else None
         if not 200 <= status < 300 or coding in (b"br", b"zstd", b"deflate") or b"," in coding:
-            self._kind = "page"
+            self.kind = "page"
 
     @property
     def max_bytes(self) -> int:
         """The limit for what the body has turned out to be. 0 is none."""
-        if self._kind in (None, "pdf"):
+        if self.kind in (None, "pdf"):
             return self._max_bytes
-        held = _MAX_PAGE_BYTES if self._kind == "page" else MAX_UNPACKED_BYTES
+        held = _MAX_PAGE_BYTES if self.kind == "page" else MAX_UNPACKED_BYTES
         return min(self._max_bytes or held, held)
 
     async def take(self, chunk: bytes) -> None:
         """Raises Unwanted as soon as that is known."""
-        if self._kind and not self.spool:
+        if self.kind and not self.spool:
             return
         for piece in self._decoded(chunk):
             if self.spool:
@@ -62,7 +62,7 @@ class Sieve:
                     return
 
     def end(self) -> None:
-        if self._kind is None:
+        if self.kind is None:
             self._judge()
         if not (spool := self.spool):
             return
@@ -97,13 +97,13 @@ class Sieve:
 
     def _judge(self) -> None:
         content_type = (self._headers.get(b"Content-Type") or b"").decode("latin-1")
-        self._kind = kind_of(self._head, content_type)
-        if self._kind not in self._wanted:
+        self.kind = kind_of(self._head, content_type)
+        if self.kind not in self._wanted:
             raise errors.Unwanted(
                 f"abandoned at its first bytes; sent as {content_type or 'no type'}"
             )
         self._check_size(max(self._length or 0, len(self._head)))
-        if self._kind == "pdf":
+        if self.kind == "pdf":
             self.spool = Spool()
             self.spool.write(self._head)
 
