@@ -20,6 +20,18 @@ logger = logging.getLogger(__name__)
 
 _START_SECONDS = 90
 _ANSWER_SECONDS = 30
+_UNWANTED_FEATURES = (
+    # They call Google. Autofill would describe every form to it.
+    *("AutofillServerCommunication", "OptimizationHints", "Translate", "LensOverlay"),
+    *("NetworkTimeServiceQuerying", "AimEnabled", "PreconnectToSearch", "MediaRouter"),
+    # They start renderers that no one uses for each context, at several times a page's cost.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "InitialWebUI"),
+    *("WebUIReloadButton", "PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),
+    # Playwright needs these off, and this list replaces its own.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose"),
+    *("ThirdPartyStoragePartitioning", "AvoidCorsURLLoaderRestartOnRedirect"),
+)
 _FLAGS = (
     # Pages go through a proxy, which resolves their names. Chromium's own traffic gets nowhere.
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -29,11 +41,7 @@ _FLAGS = (
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--disable-gpu",
-    # This replaces Playwright's own list. Autofill would describe every form to Google.
-    "--disable-features=AutofillServerCommunication,OptimizationHints,Translate,MediaRouter,"
-    "DialMediaRouteProvider,GlobalMediaControls,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,"
-    "LensOverlay,PaintHolding,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,"
-    "ThirdPartyStoragePartitioning",
+    "--disable-features=" + ",".join(_UNWANTED_FEATURES),
 )
 _DOCUMENTS = [
     {"resourceType": "Document", "requestStage": stage} for stage in ("Request", "Response")
@@ -121,8 +129,14 @@ class Chromium:
         self._running: Running | None = None
         self._starting = asyncio.Lock()
 
-    async def open(self, watcher: Watcher, **options: Any) -> tuple[Running, str, Page]:
+    async def open(
+        self, watcher: Watcher, proxy_url: str, **options: Any
+    ) -> tuple[Running, str, Page]:
         """A page in a new context. Raises ColetorError if Chromium cannot be started."""
+        # Without this bypass rule Chromium would reach loopback and link-local addresses directly.
+        options["proxy"] = {"server": proxy_url, "bypass": "<-loopback>"}
+        # A service worker would answer for documents, unseen by the watcher.
+        options["service_workers"] = "block"
         for _ in range(2):
             running = await self._alive()
             try:

@@ -174,11 +174,9 @@ class Pages:
     async def _open(self, tab: Tab, request: Request, proxy_url: str) -> tuple[Running, str]:
         running, context_id, page = await self._chromium.open(
             tab,
-            # Without this Chromium would reach loopback and link-local addresses directly.
-            proxy={"server": proxy_url, "bypass": "<-loopback>"},
+            proxy_url,
             user_agent=(request.headers.get(b"User-Agent") or b"coletor").decode(),
             ignore_https_errors=not self._options.verify_certificates,
-            service_workers="block",
         )
         tab.adopt(page)
         return running, context_id

@@ -143,8 +143,11 @@ class Tab:
         return bytes(content)
 
     async def _downloaded(self, download: Download) -> None:
-        """A file that no navigation brought: one made by a script, or by <a download>."""
+        """A file that no navigation brought: one that a script made, for example."""
         try:
+            # So ends one whose bytes were taken as a document's.
+            if await download.failure() == "canceled":
+                return
             path = await download.path()
             self._check_size(path.stat().st_size)
             content = await asyncio.to_thread(path.read_bytes)
