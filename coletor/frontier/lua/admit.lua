@@ -74,6 +74,8 @@ function ops.admit(request)
         count('admitted', 1)
         count_waiting(admitted, 1)
       end
+    elseif by_rule and band == SEED_BAND and guard ~= fingerprint and number('run') > 1 then
+      count('refused:already_fetched', 1)
     end
   end
   for _, bad in ipairs(request.bad_seeds) do

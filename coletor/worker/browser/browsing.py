@@ -39,6 +39,8 @@ class Browsing:
         wanted = attempt and self._worker.admission.arguments.render
         if not wanted or response.status != 200 or request.method != "GET":
             return response
+        if transfer.sieve and transfer.sieve.kind != "page":
+            return response
         decoded = self._decompressor.process_response(request, response.copy())
         assert isinstance(decoded, Response)
         content_type = (decoded.headers.get(b"Content-Type") or b"").decode("latin-1")
