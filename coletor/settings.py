@@ -3,7 +3,7 @@
 BOT_NAME = "coletor"
 SPIDER_MODULES = ["coletor.spiders"]
 COMMANDS_MODULE = "coletor.worker.commands"
-ADDONS = {"coletor.worker.addon.Addon": 0}
+ADDONS = {"coletor.Addon": 0}
 
 ASYNCIO_EVENT_LOOP = "uvloop.Loop"
 LOG_LEVEL = "INFO"

@@ -89,6 +89,7 @@ class Crawl:
         seeds_version: str = "",
         default_name: bool = False,
         join_only: bool = False,
+        forgets: bool = False,
         boot_seconds: float = 0,
     ) -> tuple[str, dict[str, str]]:
         """Returns how it went (new, again, resumed or joined), and the former arguments.
@@ -106,6 +107,7 @@ class Crawl:
             seeds_version=seeds_version,
             default_name=default_name,
             join_only=join_only,
+            forgets=forgets,
             boot_time=round(boot_seconds * 1000),
         )
         if refusal := reply.get("refused"):
@@ -119,6 +121,11 @@ class Crawl:
                 f" or remove the old one with: coletor delete {self.name}"
             )
         return reply["how"], reply["former_arguments"]
+
+    def flush(self) -> None:
+        """Drop the queue, but not the injected seeds. Does nothing while a worker is live."""
+        while self._client.call("flush"):
+            pass
 
     def inject(
         self, seeds: Sequence[bytes], on_outage: Callable[[ColetorError], None] | None = None

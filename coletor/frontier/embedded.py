@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
@@ -39,9 +40,10 @@ def ensure_running(folder: Path, client: Redis, idle_seconds: float) -> None:
             fcntl.flock(turn, fcntl.LOCK_EX)
             _wait_for_server(folder, client)
             if keeper_lock := _free_lock(folder / "keeper.lock"):
-                keeper = Path(__file__).with_name("keeper.py")
+                # As text, because in scrapyd's egg it is not a file.
+                keeper = files("coletor.frontier").joinpath("keeper.py").read_text("utf-8")
                 arguments = [str(socket_path(folder)), str(idle_seconds)]
-                _detach([sys.executable, "-I", "-S", str(keeper), *arguments], keeper_lock, folder)
+                _detach([sys.executable, "-I", "-S", "-c", keeper, *arguments], keeper_lock, folder)
     except OSError as error:
         raise ColetorError(
             f"cannot keep the frontier in {folder}: {error.strerror or error}"

@@ -37,16 +37,17 @@ _LEAVE_SECONDS = 10
 
 
 class Worker:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, plan: Plan | None = None) -> None:
         assert crawler.spider
         self._crawler, self._spider = crawler, crawler.spider
-        self.plan: Plan = crawler.spider.plan  # type: ignore[attr-defined]
+        self.plan: Plan = plan or crawler.spider.plan  # type: ignore[attr-defined]
         self.options = Options.from_settings(crawler.settings)
         self.membership = member = enter_crawl(self.plan, crawler.settings, self.options)
         self.channel = Channel(member.crawl, member.crawl_id, self.options, self)
         self.admission = Admission(self.channel, member.aliases, member.arguments, member.run)
         self.turns = Turns(self.channel, self.options)
         self.error: ColetorError | None = None
+        self.cookies_version = 0
         self._intake = Intake(self.channel, self.admission, self.plan.seeding)
         self._committer = Committer(member.store, self.channel, self.options, self._fail)
         self._spiller = Spiller(
@@ -71,7 +72,9 @@ class Worker:
     def of(cls, crawler: Crawler) -> Self:
         """The crawler's one worker. The first call enters the crawl, and may raise ColetorError."""
         if "coletor_worker" not in vars(crawler):
-            vars(crawler)["coletor_worker"] = cls(crawler)
+            # The add-on names a subclass for an ordinary spider.
+            chosen = vars(crawler).get("coletor_worker_class", cls)
+            vars(crawler)["coletor_worker"] = chosen(crawler)
         worker: Self = vars(crawler)["coletor_worker"]
         return worker
 
@@ -250,6 +253,9 @@ class Worker:
             return str(result["spent"])
         if result["pending"] or self._attempts or self.channel.is_behind:
             return None
+        return self._reason_when_drained()
+
+    def _reason_when_drained(self) -> str | None:
         if self.plan.sources:
             return "finished" if self._has_read_seeds else None
         idle = time.monotonic() - self._idle_since
@@ -257,7 +263,7 @@ class Worker:
 
     def _follow_changes(self, result: Any) -> None:
         """Links that were refused or skipped may be wanted under a new run, scope or filter."""
-        self.admission.run = result["run"]
+        self.admission.run, self.cookies_version = result["run"], result["cookies_version"]
         versions = {name: result[name] for name in ("run", "arguments_version")}
         versions["roots"] = 0 if self.admission.arguments.scope == "any" else result["roots"]
         if versions != self._seen_versions:

@@ -5,6 +5,7 @@
 -- `gone` when the crawl with that id no longer exists.
 local REPLY_MEMORY_MS = 3600000
 local READ_ONLY = {
+  cookies = true,
   status = true, crawls = true, dead_letters = true, find_bodies = true, find_notes = true,
   metrics = true, provider_notes = true, decisions = true, history = true, has_seen = true,
 }

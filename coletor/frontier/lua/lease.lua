@@ -129,6 +129,7 @@ function ops.lease(request)
     spill = spill_state(),
     run = number('run'),
     roots = number('roots'),
+    cookies_version = number('cookies_version'),
     arguments_version = number('arguments_version'),
   }
 end

@@ -23,7 +23,7 @@ end
 local function begin_run()
   count('run', 1)
   for _, field in ipairs({'pages', 'run_time', 'run_done', 'run_dead'}) do set(field, 0) end
-  redis.call('UNLINK', keys.host_pages, keys.sources_read)
+  redis.call('UNLINK', keys.host_pages, keys.sources_read, keys.cookies, keys.cookie_changes)
 end
 
 local function knows_seeds(seed_names)
@@ -62,6 +62,9 @@ function ops.start(request)
     set('spider', request.spider)
   elseif not request.join_only and not ended_during_boot then
     if finished and (seeded or alone) or spent_budget() and alone then how = 'again' end
+    -- Seeds that were pushed since a run ended are the next run's.
+    if request.forgets and alone and number('queued') + number('leased') == 0
+      and redis.call('EXISTS', keys.sources) == 0 then how = 'again' end
   end
   if how == 'new' or how == 'again' then begin_run() end
 
