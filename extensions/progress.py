@@ -38,7 +38,8 @@ class Progress:
             logger.warning("%s", line)
         for line in member.notices:
             logger.info("%s", line)
-        if member.how != "new" and self._crawler.settings.getdict("FEEDS"):
+        is_whole = member.how == "new" or (member.how == "again" and worker.plan.forgets)
+        if not is_whole and self._crawler.settings.getdict("FEEDS"):
             logger.warning(
                 "The feed (-o, -O) gets only this process's items. For the whole crawl:"
                 " coletor export %s",
@@ -72,7 +73,7 @@ class Progress:
         crawl, store = worker.membership.crawl, worker.membership.store
         try:
             status = crawl.status()
-            if worker.plan.sources and (error := summary.failure(crawl, status, store)):
+            if worker.plan.can_fail(status) and (error := summary.failure(crawl, status, store)):
                 worker.error = error
                 return
             for line in summary.summary(crawl, status, store):

@@ -47,13 +47,20 @@ def load_settings(options: Sequence[str] | None) -> "Settings":
     from scrapy.utils.project import get_project_settings
 
     from coletor import config
+    from coletor.worker.components import has_addon
+    from coletor.worker.ordinary.conventions import keep_default_server
 
-    settings = get_project_settings()
-    if not any(str(addon).startswith("coletor.") for addon in settings.getdict("ADDONS")):
+    try:
+        settings = get_project_settings()
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise UsageError(printable(f"the Scrapy project here cannot be loaded ({cause})")) from None
+    if not has_addon(settings.getdict("ADDONS").items()):
         os.environ["SCRAPY_SETTINGS_MODULE"] = "coletor.settings"
         settings = get_project_settings()
     settings.setdict(pairs("-s", options), "cmdline")
     config.complete(settings)
+    keep_default_server(settings)
     return settings
 
 

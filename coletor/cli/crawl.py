@@ -5,12 +5,18 @@ import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from coletor.cli.common import SettingOptions, load_settings, pairs, say
 from coletor.errors import UsageError
+
+if TYPE_CHECKING:
+    import scrapy
+    from scrapy.settings import Settings
+
+_OWN_SPIDERS = "coletor.spiders"
 
 
 def crawl(
@@ -29,47 +35,64 @@ def crawl(
     setting: SettingOptions = None,
 ) -> None:
     """Run a crawl with progress. Ctrl-C stops it, and the same command resumes it."""
-    from scrapy.spiderloader import get_spider_loader
-
     from coletor import quantities
     from coletor.cli.supervisor import Supervisor
-    from coletor.config import unknown_name
     from coletor.seeds.sources import split_seeds_argument
     from coletor.worker import summary
     from coletor.worker.addon import Addon
     from coletor.worker.options import Options
+    from coletor.worker.ordinary.plan import plan_for
+    from coletor.worker.seeding import Seeding
     from coletor.worker.spider import Spider
     from coletor.worker.startup import enter_crawl
 
     quantities.whole_number("--workers", workers, least=1)
     settings, arguments = load_settings(setting), pairs("-a", argument)
-    loader = get_spider_loader(settings)
-    if spider not in loader.list():
-        raise unknown_name("spider", spider, loader.list())
-    spider_class = loader.load(spider)
-    if not issubclass(spider_class, Spider):
-        raise UsageError(f'"{spider}" is not built on coletor\'s spider: use scrapy crawl')
+    spider_class = _find_spider(spider, settings)
     spider_class.update_settings(settings)
-    Addon().update_settings(settings)
+    Addon(spider_class).update_settings(settings)
     options = Options.from_settings(settings)
 
     with ExitStack() as cleanup:
-        if specs := [*(seeds or ()), *split_seeds_argument(arguments.get("seeds", ""))]:
-            arguments["seeds"] = "\n".join(_readable_again(spec, cleanup) for spec in specs)
-        plan = spider_class(**arguments).plan
+        if issubclass(spider_class, Spider):
+            if specs := [*(seeds or ()), *split_seeds_argument(arguments.get("seeds", ""))]:
+                arguments["seeds"] = "\n".join(_readable_again(spec, cleanup) for spec in specs)
+            plan = spider_class(**arguments).plan
+        elif seeds:
+            raise UsageError(f'"{spider}" has its own start requests: add URLs with coletor seed')
+        else:
+            plan = plan_for(spider_class, arguments, settings, Seeding())
         member = enter_crawl(plan, settings, options)
         for line in (*member.warnings, *member.notices):
             say(line)
         command = [sys.executable, "-m", "scrapy", "crawl", spider, "--set=LOG_LEVEL=WARNING"]
+        if spider_class.__module__.startswith(_OWN_SPIDERS):
+            command.append(f"--set=SPIDER_MODULES={_OWN_SPIDERS}")
         command += [f"--set={text}" for text in setting or ()]
         command += [part for pair in arguments.items() for part in ("-a", "=".join(pair))]
         Supervisor(command, workers, member.crawl, options.progress_seconds).run()
 
     status = member.crawl.status()
-    if plan.sources and (error := summary.failure(member.crawl, status, member.store)):
+    if plan.can_fail(status) and (error := summary.failure(member.crawl, status, member.store)):
         raise error
     for line in summary.summary(member.crawl, status, member.store):
         say(line)
+
+
+def _find_spider(name: str, settings: "Settings") -> "type[scrapy.Spider]":
+    """The project's spider of that name, else coletor's."""
+    from scrapy.settings import Settings
+    from scrapy.spiderloader import get_spider_loader
+
+    from coletor.config import unknown_name
+
+    known: set[str] = set()
+    for place in (settings, Settings({"SPIDER_MODULES": [_OWN_SPIDERS]})):
+        loader = get_spider_loader(place)
+        if name in loader.list():
+            return loader.load(name)
+        known.update(loader.list())
+    raise unknown_name("spider", name, known)
 
 
 def _readable_again(spec: str, cleanup: ExitStack) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from scrapy.settings import BaseSettings
 
+from coletor import quantities
 from coletor.config import home_of, server_of
 from coletor.errors import ColetorError, UsageError
 from coletor.frontier.crawl import Crawl, Identity
@@ -50,19 +51,23 @@ def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Members
     store = _shared_store(plan.crawl, identity, settings, options)
 
     seeds_version = plan.seeds_version(arguments.scope)
-    seed_key = settings.get("REDIS_START_URLS_KEY") or "%(name)s:start_urls"
+    join_only = options.supervised or bool(options.node)
+    if _flag(settings, "SCHEDULER_FLUSH_ON_START") and not join_only:
+        crawl.flush()
     how, former = crawl.start(
         spider=plan.spider,
         identity=identity,
         arguments=plan.given,
         fields={
             **{name: limit for name, limit in arguments.budgets.items() if name in plan.given},
-            "seed_key": seed_key.replace("%(name)s", plan.crawl),
+            "seed_key": seed_key_of(plan, settings),
+            "seed_type": _seed_type(settings),
         },
         seed_names=[source.names for source in plan.sources],
         seeds_version=seeds_version,
         default_name=plan.crawl == plan.spider,
-        join_only=options.supervised or bool(options.node),
+        join_only=join_only,
+        forgets=plan.forgets,
         boot_seconds=_boot_seconds(),
     )
     started = crawl.saved()
@@ -86,6 +91,11 @@ def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Members
     )
 
 
+def seed_key_of(plan: Plan, settings: BaseSettings) -> str:
+    pattern: str = settings.get("REDIS_START_URLS_KEY") or "%(name)s:start_urls"
+    return plan.seed_key or pattern.replace("%(name)s", plan.crawl)
+
+
 def find_store(crawl: str, identity: Identity, settings: BaseSettings) -> Store:
     """The configured store. With none configured: the crawl's own, wherever it is found."""
     configured = _configured_store(crawl, settings)
@@ -95,13 +105,25 @@ def find_store(crawl: str, identity: Identity, settings: BaseSettings) -> Store:
     return remembered if remembered.identity() == identity.store_id else configured
 
 
+def _flag(settings: BaseSettings, name: str) -> bool:
+    return quantities.flag(name, settings[name] or False)
+
+
+def _seed_type(settings: BaseSettings) -> str:
+    """What `coletor seed` makes the key, when no producer has made it yet."""
+    if _flag(settings, "REDIS_START_URLS_AS_SET"):
+        return "set"
+    return "zset" if _flag(settings, "REDIS_START_URLS_AS_ZSET") else "list"
+
+
 def _configured_store(crawl: str, settings: BaseSettings) -> Store:
     return open_store(str(settings["COLETOR_STORE"] or home_of(settings) / "store"), crawl)
 
 
 def _new_identity(plan: Plan, settings: BaseSettings, options: Options) -> Identity:
     store = _configured_store(plan.crawl, settings)
-    aliases = DEFAULT_ALIASES if options.aliases is None else options.aliases
+    usual = frozenset() if plan.ordinary else DEFAULT_ALIASES
+    aliases = usual if options.aliases is None else options.aliases
     return Identity(" ".join(sorted(aliases)), str(RULES_VERSION), store.location, store.create())
 
 
@@ -134,9 +156,10 @@ def _boot_seconds() -> float:
 
 
 def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
+    fetched = "." if plan.forgets else ": only its seeds and new URLs are fetched."
     yield {
         "new": 'Starting crawl "{}".',
-        "again": 'Starting a new run of crawl "{}": only its seeds and new URLs are fetched.',
+        "again": 'Starting a new run of crawl "{}"' + fetched,
         "resumed": 'Resuming crawl "{}".',
         "joined": 'Joining crawl "{}".',
     }[how].format(plan.crawl)
