@@ -1,6 +1,6 @@
 """Replay the `high` load with real workers and Chromium, and compare it with the simulator.
 
-    python -m benchmarks.replay [--speed 5] [--slots 1]
+    python -m benchmarks.replay [--speed 5] [--slots 1] [--seconds 900]
 
 The load is sped up: arrivals, service times and the SLA alike. With fewer than the published five
 slots a node, it is thinned in the same proportion, so it takes as many nodes and less CPU.
@@ -26,14 +26,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--speed", type=float, default=5)
     parser.add_argument("--slots", type=int, default=1, choices=range(1, PUBLISHED_SLOTS + 1))
+    parser.add_argument("--seconds", type=float, default=900, help="how much of the load to send")
+    parser.add_argument("--max", type=int, default=10)
     parser.add_argument("--policy", default="deadline")
     options = parser.parse_args()
 
     high = built_in_trace("high").sped_up(options.speed)
-    kept = [n for n in range(len(high.arrivals)) if n % PUBLISHED_SLOTS < options.slots]
+    count = sum(arrival < options.seconds / options.speed for arrival in high.arrivals)
+    kept = [n for n in range(count) if n % PUBLISHED_SLOTS < options.slots]
     trace = Trace("high", [high.arrivals[n] for n in kept], [high.services[n] for n in kept])
     sla = PUBLISHED_SLA_SECONDS / options.speed
-    goal = Goal(sla_seconds=sla, slots=options.slots, fixed_nodes=1, max_nodes=10)
+    goal = Goal(sla_seconds=sla, slots=options.slots, fixed_nodes=1, max_nodes=options.max)
     real = replay(trace, goal, options.policy)
 
     # The simulator is told what the browser added to a request, and how long a boot took.

@@ -160,7 +160,7 @@ def _environment(home: Path) -> dict[str, str]:
 
 def show_burst(settings: Sequence[str]) -> None:
     """The demo: more lookups at once than one node can answer in time."""
-    count, seconds, goal = 12, 3.0, Goal(sla_seconds=30, slots=1, fixed_nodes=1, max_nodes=3)
+    count, seconds, goal = 12, 3.0, Goal(sla_seconds=40, slots=1, fixed_nodes=1, max_nodes=4)
     print(
         f"{count} lookups of {seconds:g} s each arrive at once at a sample council's register,"
         f" and each is due within {goal.sla_seconds:g} s.",

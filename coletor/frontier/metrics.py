@@ -8,6 +8,7 @@ import orjson
 
 from coletor.frontier.client import Client
 from coletor.frontier.crawl import Crawl, crawl_names
+from coletor.frontier.model import FORMAT_VERSION
 from coletor.frontier.scaling import ScalerReport
 from coletor.frontier.server import Server
 from coletor.frontier.status import Status
@@ -156,6 +157,8 @@ class Metrics:
 def read_metrics(crawl: Crawl, window_seconds: float = 0) -> Metrics:
     """Rates look back over the window: by default a fifth of the SLA, or else a minute."""
     reply = Client(crawl.server, crawl.name).call("metrics")
+    if reply["status"]["format"] != FORMAT_VERSION:
+        crawl.status()  # It raises the error that says to upgrade.
     return Metrics.from_reply(crawl.name, reply, window_seconds)
 
 

@@ -66,7 +66,7 @@ class Policy:
         # A limit that has not been reached is not to blame: the launches came too late.
         reached = limit if room[limit] <= launch else Obstacle.BOOT_TIME
         late, obstacle = _outlook(sample, goal, kept, spare, forced_by or reached)
-        reason = f"{_action(count, launch + len(replacements), len(drain))}: {why}"
+        reason = f"{_action(count, len(replacements), launch, len(drain))}: {why}"
         if obstacle:
             reason += f". The SLA cannot be met for about {late}: {OBSTACLES[obstacle]}"
         return Decision(
@@ -101,8 +101,9 @@ def policy_named(name: str) -> Policy:
     return POLICIES[name]
 
 
-def _action(count: int, launched: int, drained: int) -> str:
-    steps = [f"{verb} {n}" for verb, n in (("launch", launched), ("drain", drained)) if n]
+def _action(count: int, replaced: int, launched: int, drained: int) -> str:
+    forms = (("launch {} fixed", replaced), ("launch {}", launched), ("drain {}", drained))
+    steps = [form.format(n) for form, n in forms if n]
     total = f"{count} node{'' if count == 1 else 's'}"
     return f"{' and '.join(steps)}, for {total}" if steps else f"keep {total}"
 

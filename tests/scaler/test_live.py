@@ -11,6 +11,7 @@ from coletor.frontier.metrics import read_metrics
 from coletor.frontier.scaling import recent_decisions
 from tests.frontier.driver import server_at
 from tests.support.cluster import flags
+from tests.support.sockets import spare_port
 from tests.support.waiting import wait_until
 from tests.support.web import page
 
@@ -50,9 +51,11 @@ def test_a_standby_adopts_and_replaces_nodes_and_adds_none_for_a_polite_host(web
 
     first = scale(cluster, *goal, DOWNLOAD_DELAY=2)
     first.wait_for_output("politeness allows no faster pace")
-    standby = scale(cluster, *goal, DOWNLOAD_DELAY=2)
+    port = spare_port()
+    standby = scale(cluster, *goal, DOWNLOAD_DELAY=2, COLETOR_METRICS_PORT=port)
     standby.wait_for_output("Standing by")
     [(node, worker)] = workers_of(cluster).items()
+    assert not [each for each in worker.net_connections() if each.status == "LISTEN"]
     first.kill()
     standby.wait_for_output("nodes found: 1")
     assert list(workers_of(cluster)) == [node]
@@ -60,6 +63,11 @@ def test_a_standby_adopts_and_replaces_nodes_and_adds_none_for_a_polite_host(web
     worker.kill()
     standby.wait_for_output(f"Node {node} has ended")
     wait_until(lambda: [each for each in read_metrics(crawl).workers if each.node != node])
+    [replacement] = workers_of(cluster).values()
+    listening = wait_until(
+        lambda: [c for c in replacement.net_connections() if c.status == "LISTEN"]
+    )
+    assert [connection.laddr for connection in listening] == [("127.0.0.1", port)]
     status = cluster.status()
     assert (status["run"], status["scaler"]["obstacle"]) == (1, "politeness")
     assert [each["slots"] for each in status["worker_reports"]] == [3]
@@ -90,5 +98,5 @@ def test_a_node_that_does_not_drain_is_ended_and_its_entries_return(web, cluster
     scaler.wait()
     crawl.server.redis.hset("coletor:crawl:free:state", "pages", 30)
     wait_until(lambda: not workers_of(cluster))
-    cluster.crawl(COLETOR_NODE="late")
+    assert "'queue/done': 1," in cluster.crawl(COLETOR_NODE="late", STATS_DUMP=True).stderr
     assert (crawl.status().run, crawl.status().spent) == (1, "max_pages")
