@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench chaos pins
+.PHONY: install demo test lint install-check bench chaos pins
 
 install: $(INSTALLED)
 
@@ -22,6 +22,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/shellcheck deploy/scrapyd/start .ci/install-check
+	$(BIN)/hadolint deploy/Dockerfile
+	$(BIN)/check-jsonschema --builtin-schema vendor.compose-spec deploy/compose.yaml
+
+# Installs the wheel, and then the git URL, in a clean environment, and crawls with each.
+install-check: $(INSTALLED)
+	.ci/install-check
 
 # Needs nginx: `apt install nginx-light`, or `brew install nginx`.
 bench: $(INSTALLED)

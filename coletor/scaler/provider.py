@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # Each is imported only when it is chosen.
 PROVIDERS = {
     "local": "coletor.scaler.local:LocalProvider",
+    "scrapyd": "coletor.scaler.scrapyd:ScrapydProvider",
 }
 
 

@@ -16,6 +16,8 @@ from scrapy.downloadermiddlewares import cookies, redirect
         (ExecutionEngine._remove_request, "self._slot.remove_request(request)"),
         (ExecutionEngine._start_scheduled_request, "d.addBoth(partial(self._remove_request"),
         (ExecutionEngine.crawl, "self._slot.nextcall.schedule()"),
+        (ExecutionEngine.open_spider_async, "_start = await self.scraper.spidermw.process_start()"),
+        (ExecutionEngine._start_request_processing, "while self._start and"),
         (_Slot.close, "self.closing = Deferred()"),
         (Scraper._wait_for_processing, "await self._scrape(result, request)"),
         (Downloader.fetch, "download_async(self._enqueue_request, request)"),
