@@ -15,7 +15,14 @@ local BUSY_POLL_MS = 1000
 local open_gates = {}
 
 local function claim(gate, delay, concurrency)
-  gate.claims[delay .. '/' .. concurrency] = {delay, concurrency, now + 2 * delay + CLAIM_GRACE_MS}
+  local ends_at = now + 2 * delay + CLAIM_GRACE_MS
+  for _, asked in pairs(gate.claims) do
+    if asked[1] == delay and asked[2] == concurrency then
+      asked[3] = ends_at
+      return
+    end
+  end
+  gate.claims[string.format('%d/%d', delay, concurrency)] = {delay, concurrency, ends_at}
 end
 
 local function gate_named(name)
@@ -41,10 +48,12 @@ end
 local function gate_terms(gate)
   local delay, concurrency, held, unanswered = 0, math.huge, 0, false
   for _, asked in pairs(gate.claims) do
-    delay, concurrency = math.max(delay, asked[1]), math.min(concurrency, asked[2])
+    if asked[1] > delay then delay = asked[1] end
+    if asked[2] < concurrency then concurrency = asked[2] end
   end
   for _, holder in pairs(gate.holders) do
-    delay, concurrency = math.max(delay, holder.delay), math.min(concurrency, holder.concurrency)
+    if holder.delay > delay then delay = holder.delay end
+    if holder.concurrency < concurrency then concurrency = holder.concurrency end
     held, unanswered = held + 1, unanswered or not holder.answered
   end
   if gate.failures > 0 then concurrency = 1 end
@@ -69,6 +78,10 @@ local function first_in_line(gate)
 end
 
 local function call_next_in_line(gate)
+  if not gate.lined then
+    gate.turn_from = nil
+    return
+  end
   local ready_key, host = string.match(first_in_line(gate) or '', '^(%S+) (.*)$')
   gate.turn_from = gate.lined and now
   if ready_key then
@@ -135,6 +148,7 @@ end
 
 -- A slot named without a port covers every port of that name.
 local function policy_for(host, politeness)
+  if not next(politeness.slots) then return politeness end
   return politeness.slots[host] or politeness.slots[string.match(host, '^(.*):%d+$') or host]
     or politeness
 end

@@ -3,41 +3,54 @@
 -- split yet holds twice the mean.
 local MEAN_BUCKET_SIZE = 200
 
--- Lua numbers hold 15 decimal digits exactly.
-local function low_digits(fingerprint) return math.abs(tonumber(string.sub(fingerprint, -15))) end
+local is_seen, mark_seen
+do
+  local abs, sub, format, tonumber, call = math.abs, string.sub, string.format, tonumber, redis.call
+  local pattern = keys.seen('%d')
+  local buckets, round, last_fingerprint, last_bucket
 
-local function seen_shape()
-  local buckets = math.floor(number('seen') / MEAN_BUCKET_SIZE) + 1
-  local _, exponent = math.frexp(buckets)
-  return buckets, 2 ^ (exponent - 1)
-end
+  -- Lua numbers hold 15 decimal digits exactly.
+  local function low_digits(fingerprint) return abs(tonumber(sub(fingerprint, -15))) end
 
-local function bucket_of(fingerprint)
-  local buckets, round = seen_shape()
-  local index = low_digits(fingerprint) % (2 * round)
-  return keys.seen(index < buckets and index or index - round)
-end
-
-local function split_bucket()
-  local buckets, round = seen_shape()
-  local target = buckets - 1
-  if target < round then round = round / 2 end
-  local source, moved = keys.seen(target - round), {}
-  for _, fingerprint in ipairs(redis.call('SMEMBERS', source)) do
-    if low_digits(fingerprint) % (2 * round) == target then moved[#moved + 1] = fingerprint end
+  local function take_shape()
+    buckets = math.floor(number('seen') / MEAN_BUCKET_SIZE) + 1
+    local _, exponent = math.frexp(buckets)
+    round, last_fingerprint = 2 ^ (exponent - 1), nil
   end
-  if #moved > 0 then
-    redis.call('SADD', keys.seen(target), unpack(moved))
-    redis.call('SREM', source, unpack(moved))
+
+  -- A new link is asked about and then marked, so the last answer is kept.
+  local function bucket_of(fingerprint)
+    if fingerprint ~= last_fingerprint then
+      local index = low_digits(fingerprint) % (2 * round)
+      last_bucket = format(pattern, index < buckets and index or index - round)
+      last_fingerprint = fingerprint
+    end
+    return last_bucket
   end
-end
 
-local function is_seen(fingerprint)
-  return redis.call('SISMEMBER', bucket_of(fingerprint), fingerprint) == 1
-end
+  local function split_bucket()
+    local target = buckets - 1
+    local half = target < round and round / 2 or round
+    local source, moved = keys.seen(target - half), {}
+    for _, fingerprint in ipairs(call('SMEMBERS', source)) do
+      if low_digits(fingerprint) % (2 * half) == target then moved[#moved + 1] = fingerprint end
+    end
+    if #moved > 0 then
+      call('SADD', keys.seen(target), unpack(moved))
+      call('SREM', source, unpack(moved))
+    end
+  end
 
-local function mark_seen(fingerprint)
-  if redis.call('SADD', bucket_of(fingerprint), fingerprint) == 0 then return end
-  count('seen', 1)
-  if number('seen') % MEAN_BUCKET_SIZE == 0 then split_bucket() end
+  function is_seen(fingerprint) return call('SISMEMBER', bucket_of(fingerprint), fingerprint) == 1 end
+
+  function mark_seen(fingerprint)
+    if call('SADD', bucket_of(fingerprint), fingerprint) == 0 then return end
+    count('seen', 1)
+    if state.seen % MEAN_BUCKET_SIZE == 0 then
+      take_shape()
+      split_bucket()
+    end
+  end
+
+  take_shape()
 end

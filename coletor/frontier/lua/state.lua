@@ -12,11 +12,24 @@ end
 
 local state, changed = hash_of(keys.state), {}
 
-local function number(field) return tonumber(state[field]) or 0 end
+-- Each field is parsed once: the counts are read several times for every link.
+local numbers = {}
 
-local function set(field, value) state[field], changed[field] = value, true end
+local function number(field)
+  local value = numbers[field]
+  if not value then
+    value = tonumber(state[field]) or 0
+    numbers[field] = value
+  end
+  return value
+end
 
-local function count(field, amount) set(field, number(field) + amount) end
+local function set(field, value) state[field], numbers[field], changed[field] = value, nil, true end
+
+local function count(field, amount)
+  local value = (numbers[field] or number(field)) + amount
+  state[field], numbers[field], changed[field] = value, value, true
+end
 
 local function save_state()
   local flat = {}
@@ -32,11 +45,11 @@ local last_token
 local function new_token()
   last_token = last_token or tonumber(redis.call('GET', keys.stamp)) or 0
   last_token = math.max(last_token + 1, now * 1000)
-  return string.format('%.0f', last_token)
+  return string.format('%d', last_token)
 end
 
 local function save_token()
-  if last_token then redis.call('SET', keys.stamp, string.format('%.0f', last_token)) end
+  if last_token then redis.call('SET', keys.stamp, string.format('%d', last_token)) end
 end
 
 local function expiry_of(workers_key, worker)
