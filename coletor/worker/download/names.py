@@ -28,8 +28,9 @@ class Limits:
     # The system's resolver does not pass a record's own lifetime on.
     found_seconds: float = 300
     unknown_seconds: float = 60
-    # A resolver that timed out or failed says nothing about the name.
-    failed_seconds: float = 5
+    # One failure of the resolver says nothing about the name, so the next attempt asks again.
+    failed_seconds: float = 1
+    failed_again_seconds: float = 30
     lookups_at_once: int = 1000
 
 
@@ -104,7 +105,7 @@ class Names(AbstractResolver):
             addresses, seconds = self._lookup(name), limits.found_seconds
         except OSError as fault:
             error = (fault.errno or socket.EAI_FAIL, fault.strerror or str(fault))
-            seconds = limits.unknown_seconds if is_unknown_name(fault) else limits.failed_seconds
+            seconds = self._seconds_to_remember(name, fault)
         except ValueError:
             error, seconds = (socket.EAI_NONAME, "not a valid name"), limits.unknown_seconds
         answer = _Answer(addresses, error, self._clock() + seconds)
@@ -116,6 +117,13 @@ class Names(AbstractResolver):
             del self._asked[name]
         self._threads.release()
         asked.set_result(answer)
+
+    def _seconds_to_remember(self, name: str, fault: OSError) -> float:
+        if is_unknown_name(fault):
+            return self._limits.unknown_seconds
+        last = self._answers.get(name)
+        again = last is not None and last.error is not None
+        return self._limits.failed_again_seconds if again else self._limits.failed_seconds
 
 
 def is_unknown_name(error: OSError) -> bool:
