@@ -13,6 +13,10 @@ MAX_LINK_BAND = 1_000_000
 SEED_BAND = MAX_LINK_BAND + 1
 REDIRECT_BAND = MAX_LINK_BAND + 2
 
+# How most URLs begin, as one digit: no URL begins with one.
+_OPENINGS = {"0": "http://", "1": "https://", "2": "http://www.", "3": "https://www."}
+_OPENING_CODES = {opening: code for code, opening in _OPENINGS.items()}
+
 # host, band, payload, fingerprint to mark as seen or "", fingerprint that must be new or "",
 # scope keys of which one must be a root, and whether it spends its host's page budget.
 # Fingerprints are decimal text, because a Lua number cannot hold 64 bits.
@@ -32,12 +36,14 @@ class Entry:
     def payload(self, host: str) -> str:
         """The stored form. It leaves out the host, which the queue's name already holds."""
         before, _, after = self.url.partition(host)
+        before = _OPENING_CODES.get(before, before)
         text = f"{self.depth} {self.parent} {self.zone} {before} {after}"
         return f"{text} {orjson.dumps(self.details).decode()}" if self.details else text
 
     @classmethod
     def from_payload(cls, payload: str, host: str) -> Self:
         depth, parent, zone, before, after, *details = payload.split(" ", 5)
+        before = _OPENINGS.get(before, before)
         url = before + host + after if after else before
         return cls(url, int(depth), parent, int(zone), orjson.loads(details[0]) if details else {})
 

@@ -25,7 +25,7 @@ def test_an_entry_comes_back_from_its_stored_form(url, host):
 
 def test_the_stored_form_of_a_link_is_pinned():
     entry = Entry("https://www.jornal.test/a", 2, "00ff-0", 1)
-    assert entry.payload("jornal.test") == "2 00ff-0 1 https://www. /a"
+    assert entry.payload("jornal.test") == "2 00ff-0 1 3 /a"
 
 
 def test_higher_bands_go_first_and_a_band_keeps_its_order(crawl):
