@@ -16,6 +16,7 @@ demo: $(INSTALLED)
 	$(BIN)/coletor demo $(ARGS)
 
 test: $(INSTALLED)
+	@.ci/need chromium
 	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
 
 lint: $(INSTALLED)
