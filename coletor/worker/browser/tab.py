@@ -91,7 +91,9 @@ class Tab:
     async def document_paused(self, session: CDPSession, event: dict[str, Any]) -> None:
         request, paused = event["request"], {"requestId": event["requestId"]}
         try:
-            if "responseStatusCode" in event:
+            if not request["url"].startswith("http"):
+                instead = None  # A blob: has no server, and arrives as a download.
+            elif "responseStatusCode" in event:
                 instead = await self._answered(session, event)
             elif reason := event.get("responseErrorReason"):
                 failure = self.proxy.failure_at(request["url"])
