@@ -36,6 +36,7 @@ class Admission:
         self, channel: Channel, aliases: frozenset[str], arguments: Arguments, run: int
     ) -> None:
         self.arguments, self.run = arguments, run
+        self.yields = focus.Yields()
         self._channel, self._aliases = channel, aliases
         # Hashes of the links that need not be offered again, in two generations.
         self._recent: set[int] = set()

@@ -1,6 +1,7 @@
-"""Order a page's links by a topic, and give up the branches that have left it. Pure functions."""
+"""Order a page's links by a topic, and give up the branches that have left it."""
 
-from collections import defaultdict
+import math
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Mapping
 
 from coletor.extract.topic import Topic
@@ -10,6 +11,34 @@ MAX_MISSES = 3
 BANDS_IN_A_LEVEL = 1000
 
 _LEVELS = 10
+_MISSES_OF_A_BARREN_HOST = 10
+_REMEMBERED_HOSTS = 10_000
+_BARREN_DELAYS = 5
+_LEAST_DELAY_MS = 100
+_LATELY_SECONDS = 2
+
+
+class Yields:
+    """What each host has lately given this worker. Bands order only the links of one host."""
+
+    def __init__(self) -> None:
+        self._misses: OrderedDict[str, int] = OrderedDict()
+        self._last_hit_seconds = -math.inf
+
+    def note(self, host: str, relevance: float, now_seconds: float) -> None:
+        misses = self._misses.pop(host, 0)
+        if relevance:
+            self._last_hit_seconds = now_seconds
+            return
+        self._misses[host] = misses + 1
+        if len(self._misses) > _REMEMBERED_HOSTS:
+            self._misses.popitem(last=False)
+
+    def pause_ms(self, host: str, delay_ms: int, now_seconds: float) -> int:
+        """How long a barren host is left alone, which it is only while others are fruitful."""
+        is_barren = self._misses.get(host, 0) >= _MISSES_OF_A_BARREN_HOST
+        lately = now_seconds - self._last_hit_seconds < _LATELY_SECONDS + 2 * delay_ms / 1000
+        return _BARREN_DELAYS * max(delay_ms, _LEAST_DELAY_MS) if is_barren and lately else 0
 
 
 def misses_after(misses: int, relevance: float | None) -> int:

@@ -1,5 +1,6 @@
 """The base class of spiders that hand their links to the frontier as plain strings."""
 
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
@@ -90,6 +91,9 @@ class Spider(scrapy.Spider):
             prose = prose_of(decode(html, content_type)[0])
             attempt.relevance = topic.text_relevance(prose, page.title or "")
             attempt.anchors = page.anchors
+            worker.admission.yields.note(
+                attempt.turn.gate_pass.host, attempt.relevance, time.monotonic()
+            )
         worker.admission.count_refused("nofollow", page.nofollow_links)
         worker.admission.count_refused("too_many_links", page.links_over_limit)
         return page

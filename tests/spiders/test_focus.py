@@ -1,6 +1,7 @@
 """`topic` in the base spider."""
 
 from coletor.extract.topic import prose_of
+from coletor.worker.focus import Yields
 from tests.support.web import page
 
 
@@ -18,6 +19,18 @@ def test_promising_links_go_first_and_a_barren_branch_is_given_up(web, cluster):
     relevance = {record["url"]: record["relevance"] for record in cluster.records()}
     assert (relevance[site.at("/named")], relevance[site.url]) == (0.333, 0)
     assert cluster.status()["refused"]["off_topic"] == 1
+
+
+def test_a_barren_host_rests_only_while_another_is_fruitful():
+    yields = Yields()
+    for _ in range(10):
+        yields.note("barren", 0, 0)
+    assert yields.pause_ms("barren", 1000, 1) == 0
+    yields.note("fruitful", 0.5, 1)
+    assert (yields.pause_ms("barren", 1000, 2), yields.pause_ms("fruitful", 1000, 2)) == (5000, 0)
+    assert yields.pause_ms("barren", 1000, 60) == 0
+    yields.note("barren", 0.5, 60)
+    assert yields.pause_ms("barren", 1000, 60) == 0
 
 
 def test_menus_links_and_scripts_are_not_a_page_s_prose():

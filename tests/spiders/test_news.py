@@ -4,7 +4,10 @@ import gzip
 import json
 import random
 
+import psutil
+
 from coletor.demo.documents import article_html
+from tests.support.waiting import wait_until
 from tests.support.web import Reply, page, redirect, robots
 
 WORDS = (
@@ -135,6 +138,21 @@ def test_a_range_gives_its_articles_and_follows_no_link(web, cluster):
 
     assert cluster.exported_urls("news") == [site.at(f"/Detalhe.jsp?id={n}") for n in (1, 4)]
     assert sorted(site.paths) == [f"/Detalhe.jsp?id={number}" for number in range(1, 7)]
+
+
+def test_a_page_whose_extractor_dies_costs_only_itself(web, cluster):
+    site = web.site({"/": page("/seguinte")})
+    site["/seguinte"] = story("Depois")
+
+    worker = cluster.start_worker(site.url, spider="news")
+    process = psutil.Process(worker.pid)
+    site.wait_for_requests(1)
+    wait_until(process.children, "the extractor", interval=0.01)
+    process.children()[0].kill()
+    worker.wait()
+
+    assert cluster.exported_urls("news") == [site.at("/seguinte")]
+    assert "the extractor" in cluster.dead("news")[site.url]["reason"]
 
 
 def test_sitemaps_are_found_without_obeying_robots_and_outside_allow_and_depth(web, cluster):

@@ -1,6 +1,7 @@
 """Scrapy's downloader, with the cluster's gates in place of per-process slots."""
 
 import hashlib
+import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -84,8 +85,8 @@ class Downloader(SlotlessDownloader):
             return request
         finally:
             attempt.spool = transfer.sieve.spool if transfer.sieve else None
-            _release_unless_index(attempt)
         attempt.zone, attempt.capture = transfer.zone, _capture(request, response, transfer)
+        self._release(attempt)
         return response
 
     async def _transfer_unleased(self, request: Request) -> Response:
@@ -137,9 +138,22 @@ class Downloader(SlotlessDownloader):
         turn.note_answer(response.status, response.headers)
         return response
 
+    def _release(self, attempt: Attempt) -> None:
+        """A sitemap or feed keeps its turn until it is read, for it decides what comes next."""
+        if INDEX in attempt.entry.details:
+            return
+        gate_pass, yields = attempt.turn.gate_pass, self._worker.admission.yields
+        sent = attempt.capture is not None
+        if sent and (
+            pause := yields.pause_ms(gate_pass.host, gate_pass.delay_ms, time.monotonic())
+        ):
+            attempt.turn.release(pause=pause)
+        else:
+            attempt.turn.release()
+
     def _conclude(self, result: Any, request: Request, attempt: Attempt) -> Any:
         """See what came out of the downloader middlewares."""
-        _release_unless_index(attempt)
+        self._release(attempt)
         self._worker.slot_freed()
         if isinstance(result, Failure):
             assert result.value
@@ -199,12 +213,6 @@ class Downloader(SlotlessDownloader):
 
     def _signal(self, signal: object, request: Request, **details: Any) -> None:
         self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **details)
-
-
-def _release_unless_index(attempt: Attempt) -> None:
-    """A sitemap or feed keeps its turn until it is read, for it decides what comes next."""
-    if INDEX not in attempt.entry.details:
-        attempt.turn.release()
 
 
 def _capture(request: Request, response: Response, transfer: Transfer) -> Capture:
