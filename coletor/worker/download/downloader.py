@@ -112,6 +112,8 @@ class Downloader(SlotlessDownloader):
                 if self._worker.options.obey_robots and not request.meta.get("dont_obey_robotstxt"):
                     await self.robots.clear(request, turn, transfer.limit)
                 response = await self._browsing.send(request, transfer)
+        except errors.Postponed:
+            raise
         except BaseException:
             turn.release()
             raise
@@ -140,7 +142,8 @@ class Downloader(SlotlessDownloader):
 
     def _release(self, attempt: Attempt) -> None:
         """A sitemap or feed keeps its turn until it is read, for it decides what comes next."""
-        if INDEX in attempt.entry.details:
+        # A postponed entry keeps it until it is back in its queue, or the next would overtake it.
+        if INDEX in attempt.entry.details or attempt.postponed:
             return
         gate_pass, yields = attempt.turn.gate_pass, self._worker.admission.yields
         sent = attempt.capture is not None
