@@ -94,6 +94,23 @@ local function forget(field, amount)
   count('admitted', -amount)
 end
 
+local function forget_queue(host, band)
+  local front, queue = keys.front(host, band), keys.queue(host, band)
+  for _, text in ipairs(redis.call('LRANGE', front, 0, -1)) do
+    local parcel, size = string.match(text, '^@(%S+) %d+ (%d+)$')
+    forget('queued', tonumber(size) or 1)
+    if parcel then
+      count('spilled', -size)
+      if redis.call('HINCRBY', keys.parcels, parcel, -size) == 0 then
+        redis.call('HDEL', keys.parcels, parcel)
+        redis.call('ZADD', keys.litter, now, parcel)
+      end
+    end
+  end
+  forget('queued', redis.call('LLEN', queue))
+  redis.call('UNLINK', front, queue)
+end
+
 -- SCHEDULER_FLUSH_ON_START: drop the next part of what earlier workers left, unless one is live.
 -- Returns whether to call again.
 function ops.flush()
@@ -101,8 +118,7 @@ function ops.flush()
   local hosts = redis.call('ZRANGE', keys.ready, 0, FLUSH_STEP - 1)
   for _, host in ipairs(hosts) do
     for _, band in ipairs(redis.call('ZRANGE', keys.bands(host), 0, -1)) do
-      forget('queued', redis.call('LLEN', keys.queue(host, band)))
-      redis.call('UNLINK', keys.queue(host, band))
+      forget_queue(host, band)
     end
     redis.call('UNLINK', keys.bands(host))
     redis.call('ZREM', keys.ready, host)
@@ -114,5 +130,5 @@ function ops.flush()
   end
   forget('queued', redis.call('ZCARD', keys.retries))
   redis.call('UNLINK', keys.retries, keys.workers, keys.suspects, keys.sources, keys.seed_names,
-    keys.cohorts)
+    keys.cohorts, keys.long, keys.wanted)
 end

@@ -60,7 +60,11 @@ class Downloader(downloader.Downloader):
             except errors.Postponed:
                 attempt.postpone()
                 return request
-        return await super()._transfer_leased(request, attempt)
+        result = await super()._transfer_leased(request, attempt)
+        if "#" in result.url and attempt.capture and attempt.capture.address:
+            # As Scrapy's handler does; a browser's keeps the fragment.
+            return result.replace(url=result.url.partition("#")[0])
+        return result
 
     def _conclude(self, result: Any, request: Request, attempt: Attempt) -> Any:
         if hold := self._holds.pop(request, None):
