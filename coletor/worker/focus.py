@@ -13,7 +13,7 @@ BANDS_IN_A_LEVEL = 1000
 _LEVELS = 10
 _MISSES_OF_A_BARREN_HOST = 10
 _REMEMBERED_HOSTS = 10_000
-_BARREN_DELAYS = 5
+_MAX_BARREN_DELAYS = 20
 _LEAST_DELAY_MS = 100
 _LATELY_SECONDS = 2
 
@@ -36,9 +36,11 @@ class Yields:
 
     def pause_ms(self, host: str, delay_ms: int, now_seconds: float) -> int:
         """How long a barren host is left alone, which it is only while others are fruitful."""
-        is_barren = self._misses.get(host, 0) >= _MISSES_OF_A_BARREN_HOST
+        misses = self._misses.get(host, 0)
         lately = now_seconds - self._last_hit_seconds < _LATELY_SECONDS + 2 * delay_ms / 1000
-        return _BARREN_DELAYS * max(delay_ms, _LEAST_DELAY_MS) if is_barren and lately else 0
+        if misses < _MISSES_OF_A_BARREN_HOST or not lately:
+            return 0
+        return min(misses, _MAX_BARREN_DELAYS) * max(delay_ms, _LEAST_DELAY_MS)
 
 
 def misses_after(misses: int, relevance: float | None) -> int:

@@ -27,7 +27,7 @@ def test_a_barren_host_rests_only_while_another_is_fruitful():
         yields.note("barren", 0, 0)
     assert yields.pause_ms("barren", 1000, 1) == 0
     yields.note("fruitful", 0.5, 1)
-    assert (yields.pause_ms("barren", 1000, 2), yields.pause_ms("fruitful", 1000, 2)) == (5000, 0)
+    assert (yields.pause_ms("barren", 1000, 2), yields.pause_ms("fruitful", 1000, 2)) == (10_000, 0)
     assert yields.pause_ms("barren", 1000, 60) == 0
     yields.note("barren", 0.5, 60)
     assert yields.pause_ms("barren", 1000, 60) == 0
