@@ -58,7 +58,12 @@ def load_settings(options: Sequence[str] | None) -> "Settings":
     if not has_addon(settings.getdict("ADDONS").items()):
         os.environ["SCRAPY_SETTINGS_MODULE"] = "coletor.settings"
         settings = get_project_settings()
-    settings.setdict(pairs("-s", options), "cmdline")
+    for name, value in pairs("-s", options).items():
+        try:
+            settings.set(name, value, "cmdline")
+        except (ValueError, TypeError, AttributeError):
+            # Scrapy reads at once a setting whose default is a mapping.
+            raise UsageError(f"{name} must be a JSON object") from None
     config.complete(settings)
     keep_default_server(settings)
     return settings

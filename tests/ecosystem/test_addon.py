@@ -77,13 +77,14 @@ def test_a_login_holds_for_the_worker_that_takes_over_and_no_page_is_lost(web, s
     hold, paths = threading.Event(), [f"/{number}" for number in range(20)]
     site = web.site({"/": page(*paths, headers={"Set-Cookie": "session=abc"})})
     site.fallback = lambda request: (
-        Reply("yours", hold=hold if len(site.requests) > 5 else None)
+        Reply("yours", hold=hold if request.path not in paths[:4] else None)
         if request.headers["Cookie"] == "session=abc"
         else Reply(status=403)
     )
     options = {"site": site.url, "COLETOR_LEASE_SECONDS": 2, "CONCURRENT_REQUESTS_PER_DOMAIN": 4}
     first = shop.start("catalogue", **options)
     site.wait_for_requests(9)
+    shop.cluster.wait_for_status("catalogue", done=5)
     first.kill()
     hold.set()
 
