@@ -1,0 +1,41 @@
+#!/bin/bash
+# Turn Ubuntu 24.04 into a coletor image. Run as root, with the release unpacked in /opt/coletor.
+# ROOT puts every file under another folder, for tests.
+set -euo pipefail
+umask 022
+
+root=${ROOT:-}
+release=$root/opt/coletor
+export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+export PLAYWRIGHT_BROWSERS_PATH=$release/browsers
+
+# The first boot may still be setting up apt. Status 2 means that it ended with warnings.
+cloud-init status --wait || [[ $? == 2 ]]
+# Upgrades at boot would spend a new node's first minutes and its credits.
+systemctl mask --now apt-daily.timer apt-daily-upgrade.timer
+mkdir -p "$root/etc/apt/apt.conf.d"
+printf '%s\n' 'DPkg::Lock::Timeout "600";' 'Acquire::Retries "5";' \
+  > "$root/etc/apt/apt.conf.d/90coletor"
+apt-get update
+apt-get install --yes python3-venv
+
+python3 -m venv "$release/venv"
+wheels=("$release"/coletor-*.whl)
+"$release/venv/bin/python" -m pip install --no-cache-dir --constraint "$release/constraints.txt" \
+  "${wheels[0]}[aws,browser,scrapyd]"
+
+# Ubuntu's own Chromium is a snap, which a system service cannot run.
+"$release/venv/bin/playwright" install --with-deps --no-shell chromium
+browsers=("$PLAYWRIGHT_BROWSERS_PATH"/chromium-*/*/chrome)
+ln -sfn "${browsers[0]}" "$release/chromium"
+apt-get clean
+
+useradd --system --user-group --home-dir /var/lib/coletor --shell /usr/sbin/nologin coletor
+install -D -m 644 "$release/node/apparmor" "$root/etc/apparmor.d/coletor-chromium"
+install -D -m 644 -t "$root/etc/systemd/system" "$release"/node/*.service
+install -D -m 755 "$release/node/coletor.sh" "$root/usr/local/bin/coletor"
+mkdir -p "$release/files"
+
+# A broken image fails here, and not on the first node.
+"$release/chromium" --version
+(cd "$release/files" && SCRAPY_SETTINGS_MODULE=coletor.settings "$release/venv/bin/scrapy" list)
