@@ -1,0 +1,62 @@
+"""Who may use the dashboard. A page of another site, in the operator's own browser, may not."""
+
+import hmac
+import ipaddress
+import re
+import secrets
+from collections.abc import Mapping
+
+from coletor.errors import UsageError
+
+_TOKEN = re.compile(r"[!-~]{16,}")
+_PORT = re.compile(r":\d+$")
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+        " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+        " require-trusted-types-for 'script'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    # Chromium would otherwise look up the name of every crawled link that is shown.
+    "X-DNS-Prefetch-Control": "off",
+}
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name.strip("[]")).is_loopback
+    except ValueError:
+        return name.lower() == "localhost"
+
+
+def token_for(host: str, given: str) -> str | None:
+    if given and not _TOKEN.fullmatch(given):
+        raise UsageError("COLETOR_DASHBOARD_TOKEN must be 16 or more ASCII characters, no spaces")
+    return given or (None if is_loopback(host) else secrets.token_urlsafe(24))
+
+
+def refusal(
+    method: str, path: str, headers: Mapping[str, str], token: str | None
+) -> tuple[int, str] | None:
+    """The status and the reason with which to turn a request away, if it is to be."""
+    host = headers.get("Host", "")
+    # Another site can point its own name at this machine, but it cannot know the token.
+    if token is None and not is_loopback(_PORT.sub("", host)):
+        return 403, "without COLETOR_DASHBOARD_TOKEN, the dashboard answers only as localhost"
+    if not path.startswith("/api/"):
+        return None  # The page's own files hold no data.
+    own_origin = headers.get("Origin") in (None, f"http://{host}", f"https://{host}")
+    if not own_origin or headers.get("Sec-Fetch-Site") not in (None, "same-origin", "none"):
+        return 403, "the dashboard takes no requests from other sites"
+    offered = headers.get("Authorization", "").encode("utf-8", "replace")
+    if token and not hmac.compare_digest(offered, f"Bearer {token}".encode()):
+        return 401, "the dashboard needs its token"
+    # No form can send this type, and no script of another site may without asking first.
+    if method == "POST" and headers.get("Content-Type", "").partition(";")[0] != "application/json":
+        return 415, "send application/json"
+    return None

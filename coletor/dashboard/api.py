@@ -1,0 +1,179 @@
+"""What the page asks for and does. Calls block. No refresh's cost grows with the crawl."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import islice
+from typing import Any
+
+from scrapy.settings import Settings
+
+from coletor.config import home_of, server_of
+from coletor.dashboard.watcher import Watcher
+from coletor.errors import ColetorError, UsageError
+from coletor.explain.delays import delay_cause, rest_cause
+from coletor.explain.why import Answer, explain
+from coletor.frontier.crawl import Crawl, crawl_names
+from coletor.frontier.metrics import read_metrics
+from coletor.frontier.places import Places
+from coletor.frontier.scaling import recent_decisions
+from coletor.lookups.cookbook import recipes_in
+from coletor.lookups.requests import parse_lookup
+from coletor.search.index import Index, open_index
+from coletor.seeds.model import BadSeed
+from coletor.seeds.parse import parse_seed, to_injected
+from coletor.store.location import Store
+from coletor.text import shortened
+from coletor.worker.startup import readable_store
+
+MAX_SEEDS = 10_000
+
+_ROWS = 10
+_MAX_WORKERS = 100
+_HITS = 20
+_SEEDS_IN_A_CALL = 1000
+_REFRESH_INDEX_SECONDS = 0.3
+_SEARCH_INDEX_SECONDS = 1
+# Listing a bucket is paid for.
+_REMOTE_PAUSE_SECONDS = 30
+
+
+class Api:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._server = settings, server_of(settings)
+        self.watcher = Watcher(self._server)
+        # By the crawl's name, with its id. An S3 client is slow to make.
+        self._stores: dict[str, tuple[str, Store]] = {}
+        self._listed_at: dict[str, float] = {}
+
+    def overview(self) -> dict[str, Any]:
+        reading = self.watcher.reading
+        crawls = [
+            {"name": name, "state": each.status.state, "done": each.status.done}
+            for name, each in reading.crawls.items()
+        ]
+        return {"redis": self._server.address, "error": reading.error, "crawls": crawls}
+
+    def crawl(self, name: str, since: str = "") -> dict[str, Any]:
+        """`since` is the time of the last moment that the page has."""
+        crawl, after = self._existing(name), _number(since)
+        metrics = read_metrics(crawl)
+        arguments = {key: shortened(text) for key, text in metrics.status.arguments.items() if text}
+        letters = crawl.dead_letters(max(metrics.status.dead - _ROWS, 0))
+        return {
+            **asdict(metrics.status),
+            **metrics.figures(),
+            "at": metrics.at,
+            "arguments": arguments,
+            "sla_seconds": metrics.sla_seconds,
+            "moments": [m for m in self.watcher.reading.moments.get(name, ()) if m.at > after],
+            "host_states": [
+                {**asdict(host), "delay_cause": delay_cause(host), "rest_cause": rest_cause(host)}
+                for host in Places(crawl).notable_hosts(_ROWS)
+            ],
+            "worker_reports": metrics.workers[:_MAX_WORKERS],
+            "draining": list(metrics.draining),
+            "scaler": metrics.scaler and {**asdict(metrics.scaler), "live": metrics.scaler_is_live},
+            "decisions": recent_decisions(crawl)[: -_ROWS - 1 : -1] if metrics.scaler else [],
+            "dead_letters": list(islice(letters, _ROWS))[::-1],
+        }
+
+    def latest(self, name: str) -> dict[str, Any]:
+        with self._index(name) as index:
+            is_whole = self._read_journals(name, index, _REFRESH_INDEX_SECONDS)
+            return {"records": index.latest(_ROWS), "catching_up": not is_whole}
+
+    def search(self, name: str, q: str = "", skip: str = "") -> dict[str, Any]:
+        """The page asks again for as long as the index is catching up."""
+        with self._index(name) as index:
+            is_whole = self._read_journals(name, index, _SEARCH_INDEX_SECONDS)
+            index.read_texts(_SEARCH_INDEX_SECONDS)
+            total, hits = index.search(q, _HITS, int(_number(skip)))
+            unread = index.unread_count()
+        catching_up = bool(unread) or not is_whole
+        return {"total": total, "hits": hits, "unread": unread, "catching_up": catching_up}
+
+    def why(self, name: str, url: str = "") -> Answer:
+        return explain(self._existing(name), url, self._settings)
+
+    def pause(self, name: str) -> None:
+        self._existing(name).set_paused(True)
+
+    def resume(self, name: str) -> None:
+        self._existing(name).set_paused(False)
+
+    def retry(self, name: str) -> dict[str, int]:
+        return {"queued": self._existing(name).retry_dead()}
+
+    def seeds(self, name: str, text: str = "") -> dict[str, Any]:
+        """One a line. Unlike the command line's, a seed here never names a file to read."""
+        crawl = self._existing(name)
+        lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+        if not 0 < len(lines) <= MAX_SEEDS:
+            raise UsageError(
+                f"give 1 to {MAX_SEEDS:,} seeds, one a line; `coletor seed` takes more"
+            )
+        saved = crawl.saved()
+        recipes = recipes_in(saved.arguments) if saved and saved.spider == "lookup" else None
+        good, refused = [], []
+        for number, line in lines:
+            where = f"line {number}"
+            if recipes:
+                lookup = parse_lookup(line, recipes, where)
+                seed = lookup if isinstance(lookup, BadSeed) else lookup.to_injected()
+            else:
+                seed = _web_seed(line, where)
+            if isinstance(seed, BadSeed):
+                refused.append({"line": number, "reason": str(seed)})
+            else:
+                good.append(seed)
+        for first in range(0, len(good), _SEEDS_IN_A_CALL):
+            crawl.inject(good[first : first + _SEEDS_IN_A_CALL])
+        return {"added": len(good), "refused": refused}
+
+    def _existing(self, name: str) -> Crawl:
+        crawl = Crawl(self._server, name)
+        if not self._server.has_data() or name not in crawl_names(self._server):
+            raise UsageError(f'there is no crawl "{name}"')
+        return crawl
+
+    @contextmanager
+    def _index(self, name: str) -> Iterator[Index]:
+        crawl = self._existing(name)
+        if (saved := crawl.saved()) is None:
+            raise ColetorError(f'crawl "{name}" was deleted')
+        if self._stores.get(name, ("",))[0] != saved.id:
+            self._stores[name] = saved.id, readable_store(crawl, self._settings)
+            self._listed_at.pop(name, None)
+        with open_index(home_of(self._settings), name, self._stores[name][1]) as index:
+            yield index
+
+    def _read_journals(self, name: str, index: Index, seconds: float) -> bool:
+        if time.monotonic() - self._listed_at.get(name, -math.inf) < _REMOTE_PAUSE_SECONDS:
+            return True
+        is_whole = index.read_journals(seconds)
+        if is_whole and index.store.backend.is_remote:
+            self._listed_at[name] = time.monotonic()
+        return is_whole
+
+
+def _web_seed(line: str, where: str) -> bytes | BadSeed:
+    """Other users of this machine can reach the page, so it opens no way to its files."""
+    seed = parse_seed(line, where)
+    if isinstance(seed, BadSeed):
+        return seed
+    injected = to_injected(seed)
+    if not injected.lower().startswith((b"http:", b"https:", b'{"url": "http')):
+        return BadSeed(where, line, "is not an http or https URL: add it with `coletor seed`")
+    return injected
+
+
+def _number(text: str) -> float:
+    try:
+        if 0 <= (number := float(text or 0)) < 2**53:
+            return number
+    except ValueError:
+        pass
+    raise UsageError(f'"{shortened(text)}" is not a number, 0 or more')

@@ -1,0 +1,73 @@
+"""Read every crawl's metrics at a steady pace, however many browsers look, and keep the recent."""
+
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from coletor.errors import ColetorError
+from coletor.frontier.crawl import Crawl, crawl_names
+from coletor.frontier.metrics import Metrics, read_metrics
+from coletor.frontier.scaling import Moment, recent_history
+from coletor.frontier.server import Server
+
+SAMPLE_SECONDS = 2
+RATE_WINDOW_SECONDS = 15
+_KEPT_MOMENTS = 900
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    crawls: dict[str, Metrics] = field(default_factory=dict)
+    moments: dict[str, tuple[Moment, ...]] = field(default_factory=dict)
+    error: str | None = None
+
+
+class Watcher:
+    """One thread calls `sample`. Any may take `reading`, which is replaced whole."""
+
+    def __init__(self, server: Server) -> None:
+        self.server, self.reading = server, Reading()
+        self._is_open = False
+
+    def sample(self) -> None:
+        try:
+            self.reading = self._read() if self.server.has_data() else Reading()
+        except ColetorError as error:
+            self.reading = Reading(self.reading.crawls, self.reading.moments, str(error))
+            with suppress(ColetorError):
+                self.server.recover()
+
+    def _read(self) -> Reading:
+        if not self._is_open:
+            self.server.open()
+            self._is_open = True
+        former, reading = self.reading, Reading()
+        for name in crawl_names(self.server):
+            crawl = Crawl(self.server, name)
+            reading.crawls[name] = metrics = read_metrics(crawl, RATE_WINDOW_SECONDS)
+            # A count that fell belongs to a crawl that was deleted and made again.
+            goes_on = (
+                name in former.crawls and former.crawls[name].status.done <= metrics.status.done
+            )
+            past = former.moments[name] if goes_on else recent_history(crawl)
+            reading.moments[name] = tuple(deque([*past, _moment(metrics)], _KEPT_MOMENTS))
+        return reading
+
+
+def _moment(metrics: Metrics) -> Moment:
+    """With no scaler at work, each worker counts as a node."""
+    scaler = metrics.scaler if metrics.scaler_is_live else None
+    nodes, workers = scaler.nodes if scaler else (), len(metrics.workers)
+    credits = [node.credits for node in nodes if node.credits is not None]
+    return Moment(
+        at=metrics.at,
+        waiting=metrics.waiting,
+        leased=metrics.status.leased,
+        oldest_seconds=metrics.oldest_seconds,
+        arrival_rate=metrics.arrival_rate,
+        completion_rate=metrics.completion_rate,
+        nodes=len(nodes) if scaler else workers,
+        ready_nodes=sum(node.state == "ready" for node in nodes) if scaler else workers,
+        credits=sum(credits) if credits else None,
+        usd_per_hour=scaler.usd_per_hour if scaler else 0.0,
+    )

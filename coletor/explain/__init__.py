@@ -1,0 +1,1 @@
+"""Say what became of a URL, and why a host waits."""

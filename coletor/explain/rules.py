@@ -1,0 +1,93 @@
+"""The rules by which a crawl takes or refuses a URL, put into words."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from scrapy.settings import Settings
+from scrapy.spiderloader import get_spider_loader
+
+from coletor.extract.robots import RobotsRules
+from coletor.frontier.crawl import Saved
+from coletor.frontier.places import Terms
+from coletor.frontier.status import Status
+from coletor.text import shortened
+from coletor.urls import traps
+from coletor.worker.addon import Addon
+from coletor.worker.arguments import Arguments
+from coletor.worker.options import Options
+
+_ROOTS_NAMED = 3
+_TRAPS = {
+    "url_too_long": f"it is longer than {traps.MAX_URL_CHARS:,} characters",
+    "repeating_segments": "its path repeats a segment over and over",
+    "path_too_deep": f"its path has more than {traps.MAX_PATH_SEGMENTS} segments",
+    "repeating_parameters": "its query repeats a parameter over and over",
+    "too_many_parameters": f"it has more than {traps.MAX_PARAMETERS} parameters",
+    "nested_parameters": "it nests URLs inside URLs",
+    "session_id": "its path holds a session id",
+    "endless_calendar": "it is a far-off page of a calendar",
+}
+# Refusals that depend on the page that had the link, of which only counts are kept.
+_COUNTED_ONLY = ("max_depth", "nofollow", "off_topic", "out_of_period", "too_many_links")
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    aliases: frozenset[str]
+    arguments: Arguments
+    robots_agent: str
+
+    @classmethod
+    def of(cls, saved: Saved, settings: Settings) -> Self:
+        """The spider's default scope and its name in robots.txt come from this project."""
+        settings, loader = settings.copy(), get_spider_loader(settings)
+        spider = loader.load(saved.spider) if saved.spider in loader.list() else None
+        if spider:
+            spider.update_settings(settings)
+        Addon().update_settings(settings)
+        return cls(
+            frozenset(saved.identity.aliases.split()),
+            Arguments.parse(saved.arguments, getattr(spider, "default_scope", "any")),
+            Options.from_settings(settings).robots_agent,
+        )
+
+    def robots_rule(self, url: str, terms: Terms) -> str | None:
+        return RobotsRules(terms.robots or "", self.robots_agent).rule_against(url)
+
+    def refusal(self, url: str, terms: Terms) -> tuple[str, str] | None:
+        """The verdict on a link to the URL, and its clause, in the order in which workers judge."""
+        allow, deny, scope = self.arguments.allow, self.arguments.deny, self.arguments.scope
+        if deny and deny.search(url):
+            return "filtered", f"is filtered out: it matches deny={shortened(deny.pattern)}"
+        if allow and not allow.search(url):
+            return (
+                "filtered",
+                f"is filtered out: it does not match allow={shortened(allow.pattern)}",
+            )
+        if trap := traps.trap_in(url):
+            return "trap", f"is refused as a trap ({trap}): {_TRAPS.get(trap, 'it has no end')}"
+        if not terms.in_scope:
+            return "out_of_scope", f"is out of scope: scope={scope} {_kept_to(scope, terms)}"
+        budget = self.arguments.budgets["max_pages_per_host"]
+        if budget and terms.host_pages >= budget:
+            return "over_budget", f"is not taken: its host has used up max_pages_per_host={budget}"
+        return None
+
+
+def never_seen(status: Status) -> str:
+    text = "was never seen: no seed names it, and no link to it was taken"
+    notes = []
+    if counts := [f"{status.refused[x]:,} for {x}" for x in _COUNTED_ONLY if status.refused.get(x)]:
+        notes.append(f"it may be among the links that were refused ({', '.join(counts)})")
+    if status.seeds or status.seeds_unread:
+        notes.append("some seeds are yet to be read")
+    elif status.queued + status.leased:
+        notes.append("the crawl is not finished, and may yet find it")
+    return f"{text}. {'; '.join(notes).capitalize()}" if notes else text
+
+
+def _kept_to(scope: str, terms: Terms) -> str:
+    start = f"{scope}:"
+    roots = [root.removeprefix(start) for root in terms.some_roots if root.startswith(start)]
+    others = " and others" if len(roots) > _ROOTS_NAMED else ""
+    return f"keeps the crawl to {', '.join(roots[:_ROOTS_NAMED]) or 'its seeds'}{others}"

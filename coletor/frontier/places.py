@@ -1,0 +1,130 @@
+"""Find where entries and hosts stand. Read-only, in steps that never hold the server for long."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from coletor.frontier.client import Client
+from coletor.frontier.crawl import Crawl
+from coletor.frontier.model import Entry
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class HostState:
+    host: str
+    gate: str  # the host itself, or the domain or address whose gate it shares
+    queued: int
+    may_have_more: bool
+    delay_seconds: float  # the one in force: the longest that anyone asks for
+    own_delay_seconds: float
+    has_slot: bool
+    crawl_delay_seconds: float
+    concurrency: int
+    rest_seconds: float
+    failures: int
+    trouble: str
+    asked_to_wait: bool
+    is_slow: bool
+    latency_seconds: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    in_scope: bool
+    some_roots: list[str]
+    host_pages: int
+    robots: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A leased entry, held for `seconds` by `session`, or a retry that is due in `seconds`."""
+
+    entry: Entry
+    attempts: int
+    seconds: float
+    session: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Stub:
+    """Stands for queued entries that are in a parcel in the store."""
+
+    parcel: str
+    offset: int
+    count: int
+
+
+class Places:
+    def __init__(self, crawl: Crawl) -> None:
+        self._call = Client(crawl.server, crawl.name).call
+
+    def host(self, host: str) -> HostState:
+        return _host_state(self._call("hosts", hosts=[host])[0])
+
+    def notable_hosts(self, count: int) -> list[HostState]:
+        """Hosts in trouble, then the longest queues, out of a sample of three times `count`."""
+        states = map(_host_state, self._call("hosts", count=count))
+        ranked = sorted(states, key=lambda state: (not state.failures, -state.queued, state.host))
+        return ranked[:count]
+
+    def terms(self, host: str, origin: str, scope_keys: Sequence[str]) -> Terms:
+        reply = self._call("terms", host=host, origin=origin, scope_keys=scope_keys)
+        roots = sorted(reply["roots"])
+        return Terms(reply["in_scope"], roots, reply["host_pages"], reply.get("robots"))
+
+    def held(self, host: str) -> Iterator[Held]:
+        """The host's entries that are in no queue: the leased ones, then the retries."""
+        for session in [*self._call("sessions"), None]:
+            cursor, whose = None, {"session": session} if session else {}
+            while cursor != "0":
+                reply = self._call("held_entries", host=host, cursor=cursor or "0", **whose)
+                cursor = reply["cursor"]
+                for each in reply["found"]:
+                    entry = Entry.from_payload(each["entry"]["payload"], host)
+                    yield Held(entry, each["entry"]["attempts"], each["time"] / 1000, session)
+
+    def bands(self, host: str) -> Iterator[str]:
+        """In the order in which they are served."""
+        below = "+inf"
+        while bands := self._call("bands", host=host, below=below):
+            yield from bands
+            below = bands[-1]
+
+    def backwards(self, host: str, band: str) -> Iterator[str | Stub]:
+        """A queue's stored entries, last first. One that is admitted meanwhile causes a repeat."""
+        for part in ("queue", "front"):
+            skip = 0
+            while texts := self._call("queue_tail", host=host, band=band, list=part, skip=skip):
+                skip += len(texts)
+                for text in reversed(texts):
+                    yield _stub(text) if text[0] == "@" else text
+
+
+def queued_entry(text: str, host: str) -> Entry:
+    return Entry.from_payload(text.partition(" ")[2], host)
+
+
+def _stub(text: str) -> Stub:
+    parcel, offset, count = text[1:].split(" ")
+    return Stub(parcel, int(offset), int(count))
+
+
+def _host_state(reply: Mapping[str, Any]) -> HostState:
+    return HostState(
+        host=reply["host"],
+        gate=reply["gate"],
+        queued=reply["queued"],
+        may_have_more=reply["more"],
+        delay_seconds=reply["delay"] / 1000,
+        own_delay_seconds=reply["own_delay"] / 1000,
+        has_slot=reply["has_slot"],
+        crawl_delay_seconds=reply.get("crawl_delay", 0) / 1000,
+        concurrency=reply["concurrency"],
+        rest_seconds=reply["rest"] / 1000,
+        failures=reply["failures"],
+        trouble=reply.get("trouble", ""),
+        asked_to_wait=reply["was_asked"],
+        is_slow=reply["is_slow"],
+        latency_seconds=reply["latency"] / 1000 if "latency" in reply else None,
+    )

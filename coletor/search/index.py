@@ -1,0 +1,232 @@
+"""A crawl's index. It catches up in two stages, so that looking up a URL reads no body.
+
+`read_journals` keeps each entry's latest attempt, and `read_texts` makes records searchable.
+Both read outside the lock and write in short transactions that do nothing the second time, so
+any number of processes may update one index, and any may be killed.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any, BinaryIO
+
+import orjson
+
+from coletor.search import query
+from coletor.search.database import connect, index_errors, index_folder, writing
+from coletor.search.texts import SOURCE_FIELDS, with_text
+from coletor.store import journal
+from coletor.store.backend import call_for_each
+from coletor.store.location import Store
+from coletor.store.marker import store_errors
+from coletor.store.model import Record, StoreError
+from coletor.text import shortened
+
+MAX_TEXT_CHARS = 5_000_000
+
+_STEP_VISITS = 2000
+_STEP_RECORDS = 200
+_STEP_BYTES = 8 * 2**20
+_TITLE_WEIGHT = 5
+_KEPT_FIELDS = (
+    *("id", "url", "title", "status", "content_type", "size", "fetched_at", "depth", "parent"),
+    *("warc_file", "warc_offset", "warc_length", "file"),
+)
+_MAX_FIELD_CHARS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Visited:
+    """An entry's latest attempt. `record` has a few fields of its first record, if any."""
+
+    entry: str
+    url: str
+    outcome: str
+    detail: str
+    at: str
+    record: Record | None
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    record: Record
+    score: float
+    title: list[query.Piece]
+    snippet: list[query.Piece]
+
+
+@contextmanager
+def open_index(home: Path, crawl: str, store: Store) -> Iterator["Index"]:
+    if (identity := store.identity()) is None:
+        raise StoreError(f"cannot read the store {store.path}: it was removed")
+    folder = index_folder(home, crawl)
+    with index_errors(folder), closing(connect(folder, identity)) as database:
+        yield Index(database, store)
+
+
+class Index:
+    def __init__(self, database: Connection, store: Store) -> None:
+        self._database, self._execute, self.store = database, database.execute, store
+
+    def read_journals(self, seconds: float = math.inf) -> bool:
+        """Returns whether it reached the end of every journal in about that time."""
+        deadline, backend = time.monotonic() + seconds, self.store.backend
+        rows = self._execute("SELECT name, offset, is_whole FROM journals")
+        offsets = {name: None if is_whole else offset for name, offset, is_whole in rows}
+        with store_errors("read", backend):
+            places = [(name, offsets.get(name, 0)) for name in self.store.journal_names()]
+            unread = [(name, offset) for name, offset in places if offset is not None]
+            streams = call_for_each(backend, lambda at: self.store.open_journal(*at), unread)
+            for (name, offset), stream in zip(unread, streams, strict=True):
+                with stream:
+                    for _ in self._read_steps(name, offset, stream):
+                        if time.monotonic() > deadline:
+                            return False
+        return True
+
+    def read_texts(self, seconds: float = math.inf) -> None:
+        """Make records searchable until none is left, or for about that time."""
+        deadline = time.monotonic() + seconds
+        while rows := self._unread_rows():
+            sources = with_text(self.store, (orjson.loads(source) for _, source in rows))
+            texts = [(_as_text(each.get("title")), _as_text(each["text"])) for each in sources]
+            with writing(self._database):
+                for (number, _), (title, text) in zip(rows, texts, strict=True):
+                    claim = "UPDATE records SET source = NULL WHERE number = ? AND source NOT NULL"
+                    if self._execute(claim, (number,)).rowcount:
+                        insert = "INSERT INTO texts (rowid, title, text) VALUES (?, ?, ?)"
+                        self._execute(insert, (number, title, text))
+            if time.monotonic() > deadline:
+                return
+
+    def unread_count(self) -> int:
+        """The records that are known, and not yet searchable."""
+        return int(self._one("SELECT count(*) FROM records WHERE source IS NOT NULL")[0])
+
+    def search(self, text: str, limit: int, skip: int = 0) -> tuple[int, list[Hit]]:
+        """How many records match, and the best of them."""
+        if (match := query.expression(text)) is None:
+            return 0, []
+        self._execute("BEGIN")
+        with self._database:
+            (total,) = self._one("SELECT count(*) FROM texts(?)", match)
+            ranked = self._execute(
+                f"SELECT rowid, bm25(texts, {_TITLE_WEIGHT}, 1) AS score FROM texts(?)"
+                " ORDER BY score, rowid LIMIT ? OFFSET ?",
+                (match, min(limit, total), min(skip, total)),
+            ).fetchall()
+            return total, [self._hit(match, number, score) for number, score in ranked]
+
+    def latest(self, count: int) -> list[Record]:
+        rows = self._execute("SELECT fields FROM records ORDER BY attempt DESC LIMIT ?", (count,))
+        return [orjson.loads(fields) for (fields,) in rows]
+
+    def visited(self, entry: str, url: str | None = None) -> Visited | None:
+        """By id or, since a form or a lookup has an id of its own, by exact URL."""
+        row = self._one(
+            "SELECT entry, url, outcome, detail, at, (SELECT fields FROM records WHERE"
+            " records.entry = entries.entry ORDER BY number) FROM entries"
+            " WHERE entry = ?1 OR url = ?2 ORDER BY entry = ?1 DESC, attempt DESC LIMIT 1",
+            entry,
+            url,
+        )
+        if row is None:
+            return None
+        entry, found_url, outcome, detail, at, fields = row
+        return Visited(entry, found_url, outcome, detail, at, fields and orjson.loads(fields))
+
+    def original_of(self, entry: str) -> Visited | None:
+        """The other entry that `export` names as the original of this one's body."""
+        row = self._one(
+            "SELECT entry FROM records WHERE sha256 = (SELECT sha256 FROM records WHERE entry = ?)"
+            " ORDER BY is_copy, attempt LIMIT 1",
+            entry,
+        )
+        return self.visited(row[0]) if row and row[0] != entry else None
+
+    def _one(self, statement: str, *values: object) -> Any:
+        with closing(self._execute(statement, values)) as rows:
+            return rows.fetchone()
+
+    def _read_steps(self, name: str, offset: int, stream: BinaryIO) -> Iterator[None]:
+        """Yields after each step that wrote something."""
+        is_remote, has_more = self.store.backend.is_remote, True
+        while has_more:
+            lines, size, has_more = [], 0, False
+            while not has_more and (line := stream.readline()).endswith(b"\n"):
+                lines.append(line)
+                size += len(line)
+                has_more = len(lines) == _STEP_VISITS or size > _STEP_BYTES
+            if not lines and not is_remote:
+                return
+            visits = list(journal.read(lines, f"{self.store.path}/{name}"))
+            with writing(self._database):
+                (known,) = self._one("SELECT offset FROM journals WHERE name = ?", name) or (0,)
+                offset += size
+                if known <= offset:
+                    for visit in visits if known < offset else ():
+                        self._keep(visit)
+                    # An uploaded journal never grows, and asking again would cost a request.
+                    place = (name, offset, is_remote and not has_more)
+                    self._execute("REPLACE INTO journals VALUES (?, ?, ?)", place)
+            yield
+
+    def _keep(self, visit: dict[str, Any]) -> None:
+        entry, attempt = visit["entry_id"], visit["attempt"]
+        if known := self._one("SELECT attempt FROM entries WHERE entry = ?", entry):
+            # The same attempt comes again, with its body elsewhere, after a commit was taken back.
+            if known[0] > attempt:
+                return
+            numbers = self._execute("SELECT number FROM records WHERE entry = ?", (entry,))
+            self._database.executemany("DELETE FROM texts WHERE rowid = ?", numbers.fetchall())
+            self._execute("DELETE FROM records WHERE entry = ?", (entry,))
+        told = (visit[name] for name in ("url", "outcome", "detail", "at"))
+        self._execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", (entry, attempt, *told))
+        for record in visit["records"]:
+            fields = {"url": visit["url"], "fetched_at": visit["at"]} | _kept(record)
+            source = {name: record[name] for name in ("title", *SOURCE_FIELDS) if name in record}
+            body = (visit.get("sha256"), "duplicate_of" in visit)
+            self._execute(
+                "INSERT INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (entry, attempt, *body, orjson.dumps(fields), orjson.dumps(source)),
+            )
+
+    def _unread_rows(self) -> list[tuple[int, bytes]]:
+        found, size = [], 0
+        unread = "SELECT number, source FROM records WHERE source IS NOT NULL LIMIT ?"
+        with closing(self._execute(unread, (_STEP_RECORDS,))) as rows:
+            for row in rows:
+                found.append(row)
+                if (size := size + len(row[1])) > _STEP_BYTES:
+                    break
+        return found
+
+    def _hit(self, match: str, number: int, score: float) -> Hit:
+        title, text, fields = self._one(
+            "SELECT highlight(texts, 0, ?1, ?2), highlight(texts, 1, ?1, ?2), fields"
+            " FROM texts(?3) JOIN records ON number = texts.rowid WHERE texts.rowid = ?4",
+            *(query.MARK_START, query.MARK_END, match, number),
+        )
+        title = query.pieces(title[:_MAX_FIELD_CHARS])
+        return Hit(orjson.loads(fields), -score, title, query.snippet(text))
+
+
+def _kept(record: Record) -> Record:
+    """A spider's own items may hold anything under these names."""
+    values = ((name, record.get(name)) for name in _KEPT_FIELDS)
+    return {
+        name: shortened(value, _MAX_FIELD_CHARS) if isinstance(value, str) else value
+        for name, value in values
+        if isinstance(value, str | int)
+    }
+
+
+def _as_text(value: object) -> str:
+    """An item's text is often a list of lines, as `getall` gives it."""
+    parts = value if isinstance(value, list) else [value]
+    text = " ".join(part for part in parts if isinstance(part, str))
+    return query.searchable(text[:MAX_TEXT_CHARS])
