@@ -23,6 +23,7 @@ class Status:
     pages: int
     run_done: int
     run_dead: int
+    run_skipped: int
     run_seconds: float
     recorded: int
     retried: int
@@ -72,6 +73,7 @@ class Status:
             pages=number("pages"),
             run_done=number("run_done"),
             run_dead=number("run_dead"),
+            run_skipped=number("run_skipped"),
             run_seconds=number("run_time") / 1000,
             recorded=number("recorded"),
             retried=number("retried"),

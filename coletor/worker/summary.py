@@ -61,7 +61,7 @@ def failure(crawl: Crawl, status: Status, store: Store) -> ColetorError | None:
     unfinished = status.queued + status.leased + status.seeds or status.seeds_unread
     if unfinished or status.pages or (status.admitted and not status.run_done + status.run_dead):
         return None
-    if "already_fetched" in status.refused:
+    if status.run_skipped:
         return None  # The good seeds of a list of files are not asked for again.
     causes = _dead_examples(crawl, status) if status.run_dead else _logged_examples(store)
     return ColetorError(f"no seed could be fetched: {next(causes, 'the seeds hold no URL')}")

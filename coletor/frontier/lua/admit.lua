@@ -76,6 +76,7 @@ function ops.admit(request)
       end
     elseif by_rule and band == SEED_BAND and guard ~= fingerprint and number('run') > 1 then
       count('refused:already_fetched', 1)
+      count('run_skipped', 1)
     end
   end
   for _, bad in ipairs(request.bad_seeds) do

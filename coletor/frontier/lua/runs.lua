@@ -22,7 +22,7 @@ end
 
 local function begin_run()
   count('run', 1)
-  for _, field in ipairs({'pages', 'run_time', 'run_done', 'run_dead'}) do set(field, 0) end
+  for _, field in ipairs({'pages', 'run_time', 'run_done', 'run_dead', 'run_skipped'}) do set(field, 0) end
   redis.call('UNLINK', keys.host_pages, keys.sources_read, keys.cookies, keys.cookie_changes)
 end
 
