@@ -23,7 +23,8 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
-	$(BIN)/shellcheck deploy/scrapyd/start .ci/install-check
+	$(BIN)/shellcheck deploy/scrapyd/start .ci/install-check deploy/aws/node/*.sh
+	$(BIN)/cfn-lint deploy/aws/*.yaml
 	$(BIN)/hadolint deploy/Dockerfile
 	$(BIN)/check-jsonschema --builtin-schema vendor.compose-spec deploy/compose.yaml
 

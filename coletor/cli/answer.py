@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coletor.cli.common import CrawlName, SettingOptions, existing_crawl, load_settings, say
+from coletor.cli.common import (
+    CrawlName,
+    SettingOptions,
+    existing_crawl,
+    load_settings,
+    say,
+    store_without_frontier,
+)
 from coletor.errors import ColetorError, UsageError
 from coletor.text import printable
 
@@ -18,6 +25,7 @@ if TYPE_CHECKING:
     from coletor.store.location import Store
 
 _POLL_SECONDS = 0.2
+_STORE_POLL_SECONDS = 1
 
 
 def answer(
@@ -27,12 +35,20 @@ def answer(
     setting: SettingOptions = None,
 ) -> None:
     """Print the answer to a lookup, as JSON."""
+    from coletor.lookups.answers import read_answer
     from coletor.lookups.requests import MAX_ID_CHARS
 
     lookup_id = lookup_id.strip()
     if not 0 < len(lookup_id) <= MAX_ID_CHARS or not lookup_id.isprintable():
         raise UsageError(f"an id has 1 to {MAX_ID_CHARS} printable characters")
     settings = load_settings(setting)
+    if store := store_without_frontier(crawl, settings):
+        while (document := read_answer(store, lookup_id)) is None:
+            if not wait:
+                raise ColetorError(printable(f'{store.path} has no answer to "{lookup_id}" yet'))
+            time.sleep(_STORE_POLL_SECONDS)
+        sys.stdout.buffer.write(document)
+        return
     inquiry, told = _Inquiry(existing_crawl(crawl, settings), lookup_id, settings), False
     while (document := inquiry.ask()) is None:
         if not wait:

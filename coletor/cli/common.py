@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from scrapy.settings import Settings
 
     from coletor.frontier.crawl import Crawl
+    from coletor.store.location import Store
 
 CrawlName = Annotated[str, typer.Argument(metavar="CRAWL", help="The crawl's name.")]
 SettingOptions = Annotated[
@@ -82,6 +83,23 @@ def existing_crawl(name: str, settings: "Settings") -> "Crawl":
     if name not in names and not crawl.status().seeds:
         raise unknown_name("crawl", name, names)
     return crawl
+
+
+def store_without_frontier(name: str, settings: "Settings") -> "Store | None":
+    """The results in COLETOR_STORE of a crawl whose Redis is elsewhere, or is gone."""
+    from coletor.config import server_of
+    from coletor.frontier.crawl import crawl_names
+    from coletor.store.location import open_store
+
+    if not settings["COLETOR_STORE"]:
+        return None
+    server = server_of(settings)
+    if server.has_data():
+        server.open()
+        if name in crawl_names(server):
+            return None
+    store = open_store(str(settings["COLETOR_STORE"]), name)
+    return store if store.identity() else None
 
 
 def no_crawls_here(settings: "Settings") -> str:

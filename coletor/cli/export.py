@@ -9,7 +9,14 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from coletor.cli.common import CrawlName, SettingOptions, existing_crawl, load_settings, say
+from coletor.cli.common import (
+    CrawlName,
+    SettingOptions,
+    existing_crawl,
+    load_settings,
+    say,
+    store_without_frontier,
+)
 from coletor.errors import ColetorError, UsageError
 
 
@@ -34,18 +41,20 @@ def export(
     if suffix in (".xlsx", ".xls", ".xml", ".parquet"):
         raise UsageError(f"cannot write {suffix}: name the file .jsonl or .csv")
     settings = load_settings(setting)
-    found = existing_crawl(crawl, settings)
-    saved = found.saved()
-    if saved is None:
-        raise UsageError(f'crawl "{crawl}" has seeds, but no worker has started it yet')
-    # Counted first: whatever was acked by now is in the store.
-    acked = found.status().recorded
-    store = find_store(crawl, saved.identity, settings)
-    if store.identity() is None:
-        raise ColetorError(
-            f'the results of "{crawl}" are in {saved.identity.store}, and not to be seen from'
-            " here: point COLETOR_STORE at them"
-        )
+    store, acked = store_without_frontier(crawl, settings), 0
+    if store is None:
+        found = existing_crawl(crawl, settings)
+        saved = found.saved()
+        if saved is None:
+            raise UsageError(f'crawl "{crawl}" has seeds, but no worker has started it yet')
+        # Counted first: whatever was acked by now is in the store.
+        acked = found.status().recorded
+        store = find_store(crawl, saved.identity, settings)
+        if store.identity() is None:
+            raise ColetorError(
+                f'the results of "{crawl}" are in {saved.identity.store}, and not to be seen from'
+                " here: point COLETOR_STORE at them"
+            )
     write = write_csv if suffix == ".csv" else write_jsonl
     with Export(store) as results, _destination(output) as stream:
         written = write(results.outcomes() if log else results.records(), stream)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from coletor import __version__
-from coletor.cli import answer, crawl, demo, export, manage, scale, seed, simulate, status
+from coletor.cli import answer, aws, crawl, demo, export, manage, scale, seed, simulate, status
 from coletor.errors import ColetorError
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ for command in (
     demo.demo,
 ):
     app.command()(command)
+app.add_typer(aws.app, name="aws")
 
 
 @app.callback(invoke_without_command=True)

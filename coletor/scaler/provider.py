@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 PROVIDERS = {
     "local": "coletor.scaler.local:LocalProvider",
     "scrapyd": "coletor.scaler.scrapyd:ScrapydProvider",
+    "ec2": "coletor.scaler.ec2:Ec2Provider",
 }
 
 

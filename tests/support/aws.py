@@ -1,5 +1,6 @@
 """moto on loopback, behind a front that records each call and can make it fail."""
 
+import gzip
 import io
 import json
 import logging
@@ -115,6 +116,8 @@ def _call_of(environ, body):
         parameters = _query(environ["QUERY_STRING"])
         operation = _s3_operation(environ["REQUEST_METHOD"], path, parameters)
     elif target := environ.get("HTTP_X_AMZ_TARGET"):
+        if environ.get("HTTP_CONTENT_ENCODING") == "gzip":  # as a large PutMetricData is
+            body = gzip.decompress(body)
         operation, parameters = target.rpartition(".")[2], json.loads(body or "{}")
     elif "urlencoded" in environ.get("CONTENT_TYPE", ""):
         parameters = _query(body.decode())
