@@ -24,40 +24,44 @@ def export(
     crawl: CrawlName,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="JSON Lines, or CSV if named .csv."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="JSON Lines, or by its name .csv or .parquet."
+        ),
     ] = None,
     log: Annotated[
         bool, typer.Option("--log", help="The URLs that gave no record, and why.")
     ] = False,
+    text: Annotated[
+        bool, typer.Option("--text", help="Add each page's text, read from its stored body.")
+    ] = False,
     setting: SettingOptions = None,
 ) -> None:
     """Write a crawl's records, one for each result."""
+    from coletor.search.texts import with_text
     from coletor.store.export import Export
     from coletor.store.formats import write_csv, write_jsonl
-    from coletor.worker.startup import find_store
+    from coletor.store.parquet import require_pyarrow, write_parquet
+    from coletor.worker.startup import readable_store
     from coletor.worker.summary import counted
 
     suffix = output.suffix.lower() if output else ""
-    if suffix in (".xlsx", ".xls", ".xml", ".parquet"):
-        raise UsageError(f"cannot write {suffix}: name the file .jsonl or .csv")
+    if suffix in (".xlsx", ".xls", ".xml"):
+        raise UsageError(f"cannot write {suffix}: name the file .jsonl, .csv or .parquet")
+    if log and text:
+        raise UsageError("give --log or --text, not both: the log's URLs have no stored body")
+    if suffix == ".parquet":
+        require_pyarrow()
     settings = load_settings(setting)
     store, acked = store_without_frontier(crawl, settings), 0
     if store is None:
         found = existing_crawl(crawl, settings)
-        saved = found.saved()
-        if saved is None:
-            raise UsageError(f'crawl "{crawl}" has seeds, but no worker has started it yet')
         # Counted first: whatever was acked by now is in the store.
         acked = found.status().recorded
-        store = find_store(crawl, saved.identity, settings)
-        if store.identity() is None:
-            raise ColetorError(
-                f'the results of "{crawl}" are in {saved.identity.store}, and not to be seen from'
-                " here: point COLETOR_STORE at them"
-            )
-    write = write_csv if suffix == ".csv" else write_jsonl
+        store = readable_store(found, settings)
+    write = {".csv": write_csv, ".parquet": write_parquet}.get(suffix, write_jsonl)
     with Export(store) as results, _destination(output) as stream:
-        written = write(results.outcomes() if log else results.records(), stream)
+        rows = results.outcomes() if log else results.records()
+        written = write(with_text(store, rows) if text else rows, stream)
         visible = results.visit_count
     if output:
         say(f"Wrote {counted(written, 'line' if log else 'record')} to {output}.")

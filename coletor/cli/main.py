@@ -7,7 +7,21 @@ from typing import Annotated
 import typer
 
 from coletor import __version__
-from coletor.cli import answer, aws, crawl, demo, export, manage, scale, seed, simulate, status
+from coletor.cli import (
+    answer,
+    aws,
+    crawl,
+    dashboard,
+    demo,
+    export,
+    manage,
+    scale,
+    search,
+    seed,
+    simulate,
+    status,
+    why,
+)
 from coletor.errors import ColetorError
 
 app = typer.Typer(
@@ -23,6 +37,9 @@ for command in (
     crawl.crawl,
     seed.seed,
     status.status,
+    dashboard.dashboard,
+    why.why,
+    search.search,
     export.export,
     answer.answer,
     manage.dead,

@@ -50,6 +50,8 @@ def delete(
     setting: SettingOptions = None,
 ) -> None:
     """Remove a crawl: its frontier and its results. Its workers stop."""
+    from coletor.config import home_of
+    from coletor.search.database import remove_index
     from coletor.worker.startup import find_store
 
     settings = load_settings(setting)
@@ -64,6 +66,7 @@ def delete(
     if not yes and sys.stdin.isatty():
         typer.confirm(f"Delete {what}?", abort=True, err=True)
     found.delete()
+    remove_index(home_of(settings), crawl)
     if store:
         store.delete()
     elif saved and has_parcels:

@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from coletor.cli.common import CrawlName, SettingOptions, existing_crawl, load_settings, say
+from coletor.cli.common import (
+    CrawlName,
+    SettingOptions,
+    existing_crawl,
+    load_settings,
+    say,
+    store_without_frontier,
+)
 from coletor.text import printable
 
 if TYPE_CHECKING:
@@ -41,7 +48,9 @@ def search(
     is_phrase = [len(words) > 1 and " " in word and '"' not in word for word in words]
     query = " ".join(f'"{w}"' if phrase else w for w, phrase in zip(words, is_phrase, strict=True))
     settings = load_settings(setting)
-    store = readable_store(existing_crawl(crawl, settings), settings)
+    store = store_without_frontier(crawl, settings) or readable_store(
+        existing_crawl(crawl, settings), settings
+    )
     if expression(query) is None:
         say("No results: the query has no word to look for.")
         return

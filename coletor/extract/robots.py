@@ -81,8 +81,16 @@ class RobotsRules:
         self.sitemaps = list(dict.fromkeys(self.sitemaps))
         chosen = token if token in rules else "*"
         self.crawl_delay_seconds: float = delays.get(chosen, 0.0)
-        lines = rules.get(chosen)
+        self._lines = lines = rules.get(chosen, [])
         self._parser = Protego.parse("\n".join(["User-agent: *", *lines])) if lines else None
+
+    def rule_against(self, url: str) -> str | None:
+        """The longest line that forbids the URL, if it is forbidden. Slow: for explanations."""
+        if self.allows(url):
+            return None
+        lines = sorted(self._lines, key=len, reverse=True)
+        alone = (RobotsRules(f"User-agent: *\n{line}", "*") for line in lines)
+        return next(line for line, rule in zip(lines, alone, strict=True) if not rule.allows(url))
 
     def allows(self, url: str) -> bool:
         if self._parser is None:

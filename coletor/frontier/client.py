@@ -24,7 +24,7 @@ Operation = tuple[str, Any]
 _LUA_FILES = (
     *("keys", "state", "seen", "cohorts", "tallies", "stubs", "queues", "spill", "gates", "rests"),
     *("release", "settle", "admit", "seeds", "runs", "nodes", "lease", "robots", "bodies"),
-    *("inspect", "notes", "cookies", "metrics", "apply"),
+    *("inspect", "notes", "cookies", "metrics", "places", "apply"),
 )
 # A full server refuses only these, so that gates and leases are still looked after.
 _GROWING = frozenset({"admit", "admit_seeds", "inject"})

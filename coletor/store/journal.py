@@ -1,6 +1,6 @@
 """The journal: one line of JSON for each visit, so that a torn line loses a whole attempt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, BinaryIO
@@ -64,7 +64,7 @@ def encode(visit: Visit, place: BodyPlace | None) -> bytes:
         return orjson.dumps(plain_record(line), option=orjson.OPT_APPEND_NEWLINE)
 
 
-def read(stream: BinaryIO, name: str) -> Iterator[dict[str, Any]]:
+def read(stream: Iterable[bytes], name: str) -> Iterator[dict[str, Any]]:
     """Yield the visits of one file, without torn or damaged lines."""
     for line in stream:
         if not line.endswith(b"\n"):

@@ -58,8 +58,8 @@ class Store:
     def visits(self) -> Iterator[dict[str, Any]]:
         """Yield every whole journal line, superseded ones included."""
         with store_errors("read", self.backend):
-            names = list(filter(_LOG_NAME.fullmatch, self.backend.names(JOURNAL_FOLDER)))
-            streams = call_for_each(self.backend, self._open_journal, names)
+            names = self.journal_names()
+            streams = call_for_each(self.backend, self.open_journal, names)
             for name, stream in zip(names, streams, strict=True):
                 with stream:
                     yield from journal.read(stream, f"{self.path}/{name}")
@@ -85,9 +85,12 @@ class Store:
         with store_errors("delete from", self.backend):
             parcels.remove_all(self.backend)
 
-    def _open_journal(self, name: str) -> BinaryIO:
+    def journal_names(self) -> list[str]:
+        return list(filter(_LOG_NAME.fullmatch, self.backend.names(JOURNAL_FOLDER)))
+
+    def open_journal(self, name: str, offset: int = 0) -> BinaryIO:
         try:
-            return self.backend.open(name)
+            return self.backend.open(name, offset)
         except FileNotFoundError:
             return io.BytesIO()  # Its first commit was taken back.
 

@@ -116,6 +116,19 @@ def _seed_type(settings: BaseSettings) -> str:
     return "zset" if _flag(settings, "REDIS_START_URLS_AS_ZSET") else "list"
 
 
+def readable_store(crawl: Crawl, settings: BaseSettings) -> Store:
+    """The store of a crawl whose results are asked for."""
+    if (saved := crawl.saved()) is None:
+        raise UsageError(f'crawl "{crawl.name}" has seeds, but no worker has started it yet')
+    store = find_store(crawl.name, saved.identity, settings)
+    if store.identity() is None:
+        raise ColetorError(
+            f'the results of "{crawl.name}" are in {saved.identity.store}, and not to be seen from'
+            " here: point COLETOR_STORE at them"
+        )
+    return store
+
+
 def _configured_store(crawl: str, settings: BaseSettings) -> Store:
     return open_store(str(settings["COLETOR_STORE"] or home_of(settings) / "store"), crawl)
 

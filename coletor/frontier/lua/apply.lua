@@ -8,6 +8,7 @@ local READ_ONLY = {
   cookies = true,
   status = true, crawls = true, dead_letters = true, find_bodies = true, find_notes = true,
   metrics = true, provider_notes = true, decisions = true, history = true, has_seen = true,
+  hosts = true, terms = true, bands = true, queue_tail = true, sessions = true, held_entries = true,
 }
 local batch, last_seen, crawl_id = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5]
 
