@@ -30,7 +30,7 @@ WORKLOADS = [
     (10, 1, PAGES_IN_A_BATCH),
     (10, 1, 4),
     (25, 5, PAGES_IN_A_BATCH),
-    (60, 20, PAGES_IN_A_BATCH),
+    (60, 20, 8),
 ]
 
 
@@ -175,7 +175,7 @@ async def fill_and_spill(load, backend, urls):
         except ServerFull:
             load.admitted, refusals = load.admitted - LINKS_IN_A_BATCH, refusals + 1
             assert refusals < 1000, "Redis stays full"
-        if load.admitted % (4 * LINKS_IN_A_BATCH) == 0 or refusals:
+        if load.admitted % (8 * LINKS_IN_A_BATCH) == 0 or refusals:
             peak = max(peak, used_bytes(load.crawl.server))
             spiller.notice(load.worker.poll(0)["spill"])
             while await spiller.step():

@@ -12,7 +12,7 @@ from tests.frontier.driver import LONG_MS, Driver, new_crawl
 
 PARENT = "0123456789abcdef"
 PAGES_IN_A_BATCH = 16
-LINKS_IN_A_BATCH = 1000
+LINKS_IN_A_BATCH = 500
 
 
 class Meter(redis.Redis):

@@ -27,7 +27,8 @@ logger = logging.getLogger(__name__)
 _ORDERED = frozenset(
     {"admit", "admit_seeds", "finish_source", "ack", "dissolve", "remember_bodies"}
 )
-_CANDIDATES_IN_A_BATCH = 1000
+# Redis takes about 10 ms for this many, and serves no one else meanwhile.
+_CANDIDATES_IN_A_BATCH = 500
 _RENEWALS_IN_A_LEASE = 4
 # The worker stops trusting a lease this much before the server does.
 _LEASE_MARGIN = 0.1
@@ -163,8 +164,9 @@ class Channel:
         taken: list[_Pending] = []
         room = _CANDIDATES_IN_A_BATCH if now >= self._try_admitting_at else 0
         while self._ordered and room > 0:
-            taken.append(self._ordered.popleft())
-            room -= 1 + len(taken[-1].arguments.get("candidates", ()))
+            room -= 1 + len(self._ordered[0].arguments.get("candidates", ()))
+            if room >= 0 or not taken:
+                taken.append(self._ordered.popleft())
         return taken
 
     def _note_full(self, error: ServerFull) -> None:

@@ -118,10 +118,9 @@ local function gates_of(host)
 end
 
 local function wait_for_host(host, contender, policy)
-  for _, gate in ipairs(gates_of(host)) do
-    local ask_at = wait_at(gate, contender, policy)
-    if ask_at then return ask_at end
-  end
+  local gate = gate_named(host)
+  return wait_at(gate, contender, policy)
+    or gate.group and wait_at(gate_named(gate.group), contender, policy)
 end
 
 -- Returns the pass as the worker sees it.
