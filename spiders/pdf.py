@@ -1,6 +1,8 @@
 """Store the PDFs of a list or of a site, each once, with their text."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from scrapy.http import Response
@@ -25,6 +27,10 @@ _SETTINGS: dict[str, Any] = {
 class PdfSpider(Harvester):
     name = "pdf"
     wanted: ClassVar[tuple[BodyKind, ...]] = ("pdf", *Harvester.wanted)
+
+    def __init__(self, name: str | None = None, **arguments: Any) -> None:
+        super().__init__(name, **arguments)
+        self.plan = replace(self.plan, may_leave_scope=_leads_to_a_file)
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -93,3 +99,7 @@ class PdfSpider(Harvester):
             "text_incomplete": pdf.text_incomplete,
             "truncated": truncated,
         }
+
+
+def _leads_to_a_file(chain: Sequence[str]) -> bool:
+    return any(is_named_pdf(url) or hints_at_file(url, "") for url in chain)

@@ -121,7 +121,7 @@ def _target(tag: Tag, obey_nofollow: bool) -> tuple[str | None, tuple[str, ...]]
     if name in ("embed", "object"):
         return get("src" if name == "embed" else "data") or None, ("embed",)
     if name == "meta" and (get("http-equiv") or "").strip().lower() == "refresh":
-        return _refresh_target(get("content") or ""), ("link",)
+        return _refresh_target(get("content") or ""), ("link", "embed")
     is_feed = name == "link" and (get("type") or "").strip().lower().startswith(_FEED_TYPES)
     if is_feed and "alternate" in _words(get("rel")):
         return get("href") or None, ("feed",)

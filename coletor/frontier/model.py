@@ -57,12 +57,13 @@ class Pass:
     group: str | None
     delay_ms: int
     concurrency: int
+    # The one of the host's origins that last gave a page.
+    working_origin: str | None = None
 
     @classmethod
     def from_reply(cls, reply: Mapping[str, Any]) -> Self:
-        return cls(
-            reply["token"], reply["host"], reply.get("group"), reply["delay"], reply["concurrency"]
-        )
+        terms = reply["delay"], reply["concurrency"], reply.get("origin")
+        return cls(reply["token"], reply["host"], reply.get("group"), *terms)
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,7 +64,7 @@ class Attempt:
         self.postponed, self.keeps_place = True, keep_place
 
     def fail(self, reason: str, *, final: bool = False) -> None:
-        self.failure = self.failure or reason
+        self.failure = self.failure or without_password(reason)
         self.final = self.final or final
 
     def end_as(self, outcome: str, detail: str = "") -> None:

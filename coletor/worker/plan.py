@@ -28,6 +28,8 @@ class Plan:
     ordinary: bool = False
     forgets: bool = False
     seed_key: str | None = None
+    # Whether the last of a chain of redirects is fetched even if it is out of scope.
+    may_leave_scope: Callable[[Sequence[str]], bool] = lambda chain: False
 
     @classmethod
     def from_arguments(

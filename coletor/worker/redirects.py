@@ -35,6 +35,9 @@ def follow(worker: Worker, attempt: Attempt, response: Response, max_times: int)
         written = response.headers.getlist(b"Location")[0].decode("latin-1")
         attempt.end_as("blocked", f"redirects to {written[:200]}, which is not an http(s) URL")
         return
+    if "chain" in attempt.entry.details and b"Set-Cookie" in response.headers:
+        gateway = worker.admission.fingerprint_of(attempt.entry)
+        worker.channel.send("note_gateway", {"fingerprint": str(gateway)})
     details = _details_for(url, attempt.entry, response)
     hop(worker, attempt, replace(attempt.entry, url=url, details=details), max_times)
 
@@ -61,10 +64,14 @@ def hop(worker: Worker, attempt: Attempt, target: Entry, max_times: int) -> None
     own_chain = {admitter.fingerprint_of(Entry(url)) for url in chain}
     if admitter.fingerprint_of(Entry(target.url)) in own_chain:
         guard = ""
+    candidates = [(host, band, payload, seen, guard, keys, metered)]
+    if keys and guard and worker.plan.may_leave_scope([*chain, target.url]):
+        # In scope, the first is admitted and this one is then seen.
+        candidates.append(admitter.candidate(target, REDIRECT_BAND, scoped=False, metered=False))
     worker.channel.send(
         "admit",
         admission(
-            [(host, band, payload, seen, guard, keys, metered)],
+            candidates,
             token=attempt.lease.token,
             admitted_at=attempt.lease.admitted_at_ms,
         ),

@@ -136,3 +136,17 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_a_file_behind_a_redirect_off_the_site_or_a_refresh_is_fetched(web, cluster):
+    site, other = web.site(), web.site(name="localhost")
+    site["/"] = page("/doc/1", "/sair", "/aguarde.pdf")
+    site["/doc/1"] = redirect(other.at("/1.pdf?sig=a"))
+    site["/sair"] = redirect(other.at("/portal"))
+    site["/aguarde.pdf"] = page(head='<meta http-equiv="refresh" content="0;url=/2.pdf">')
+    other["/1.pdf"], site["/2.pdf"] = Reply(pdf_bytes("um")), Reply(pdf_bytes("dois"))
+
+    cluster.crawl(site.url, spider="pdf")
+
+    assert cluster.exported_urls("pdf") == [site.at("/2.pdf"), other.at("/1.pdf?sig=a")]
+    assert "/portal" not in other.paths

@@ -37,6 +37,20 @@ function ops.revisit(request)
   end
 end
 
+-- A gateway is a URL that sets a cookie and sends its visitor on, as one that renews a session
+-- does. Every page that redirects to it must pass through, though it has been seen.
+local MAX_GATEWAYS = 10000
+
+local function is_gateway(fingerprint)
+  return redis.call('SISMEMBER', keys.gateways, fingerprint) == 1
+end
+
+-- Arguments: fingerprint.
+function ops.note_gateway(request)
+  if redis.call('SCARD', keys.gateways) >= MAX_GATEWAYS then redis.call('SPOP', keys.gateways) end
+  redis.call('SADD', keys.gateways, request.fingerprint)
+end
+
 -- Injected seeds leave their key oldest first, and keep the time that they waited there.
 local function take_seed_time()
   local oldest = cohorts_at(keys.seed_cohorts)[1]
@@ -60,6 +74,7 @@ function ops.admit(request)
     local admitted = request.admitted_at or injected and take_seed_time() or now
     if submitted[place] then admitted = math.min(submitted[place], now) end
     local due, by_rule = is_due(fingerprint, guard)
+    if not due and band == REDIRECT_BAND then due = is_gateway(fingerprint) end
     if due then
       if not in_scope(scope_keys) then
         count('refused:out_of_scope', 1)
@@ -74,7 +89,7 @@ function ops.admit(request)
         count('admitted', 1)
         count_waiting(admitted, 1)
       end
-    elseif by_rule and band == SEED_BAND and guard ~= fingerprint and number('run') > 1 then
+    elseif band == SEED_BAND and (by_rule or guard == fingerprint) and number('run') > 1 then
       count('refused:already_fetched', 1)
       count('run_skipped', 1)
     end

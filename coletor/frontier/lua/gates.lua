@@ -142,7 +142,14 @@ local function pass_gates(host, contender, policy)
   end
   local gate = gate_named(host)
   local _, _, delay, concurrency = gate_terms(gate)
-  return {token = token, host = host, group = gate.group, delay = delay, concurrency = concurrency}
+  return {
+    token = token,
+    host = host,
+    group = gate.group,
+    delay = delay,
+    concurrency = concurrency,
+    origin = gate.origin,
+  }
 end
 
 -- A slot named without a port covers every port of that name.

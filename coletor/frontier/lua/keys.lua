@@ -40,6 +40,7 @@ local keys = {
   dead = CRAWL .. 'dead',                         -- list: dead letters as JSON
   seen = family(CRAWL .. 'seen:'),                -- set by bucket: fingerprints
   revisits = CRAWL .. 'revisits',                 -- hash: fingerprint -> last run it is not due in
+  gateways = CRAWL .. 'gateways',                 -- set: fingerprints; see admit.lua
   roots = CRAWL .. 'roots',                       -- set: what the seeds put in scope
   host_pages = CRAWL .. 'host-pages',             -- hash: host -> entries admitted in this run
   seed_names = CRAWL .. 'seed-names',             -- set: the seeds that workers were started with

@@ -1,6 +1,7 @@
 -- A host has one list for each priority band in use; the highest band is served first.
 -- An entry is "ADMITTED[,ATTEMPTS,LAPSES] PAYLOAD". Only workers read the payload.
 local SUSPECT_BAND = 1000003
+local REDIRECT_BAND = 1000002
 local SEED_BAND = 1000001
 local HEAD_START_MS = 86400000
 

@@ -4,6 +4,7 @@
 --   downloading  the body is still coming, so the gate stays held
 --   latency      how long the headers took
 --   trouble      why the host should rest, with unreachable and retry_after
+--   origin       the scheme, name and port that gave a page
 --   jitter       a share of the delay to add
 --   crawl_delay  what the host's robots.txt asks for
 --   join_group   the second gate that the host belongs to

@@ -25,7 +25,7 @@ local function forget_failures(gate)
 end
 
 local function note_answer(gate, holder, report, delay)
-  gate.answered = true
+  gate.answered, gate.origin = true, report.origin or gate.origin
   -- An answer to a request sent before the last failure does not show a recovery.
   if holder.since >= (gate.failed_at or 0) then forget_failures(gate) end
   if delay > 0 and report.latency then rest(gate, delay + slowdown_rest(gate, report.latency)) end

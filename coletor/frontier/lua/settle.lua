@@ -48,7 +48,10 @@ ops.dissolve = settling(function() count('admitted', -1) end)
 
 -- Return the entry with no attempt spent. Arguments: token, front.
 ops.give_back = settling(function(lease, request)
-  requeue(request.front and 'LPUSH' or 'RPUSH', lease.host, lease.band, lease.entry)
+  if request.front then return requeue('LPUSH', lease.host, lease.band, lease.entry) end
+  -- Behind every other entry, so that one bad URL is not the only probe of a healthy host.
+  local lowest = tonumber(redis.call('ZRANGE', keys.bands(lease.host), 0, 0)[1]) or lease.band
+  requeue('RPUSH', lease.host, math.min(lowest, lease.band), lease.entry)
 end)
 
 -- Spend an attempt. Arguments: token, reason, and backoff unless it was the last one.

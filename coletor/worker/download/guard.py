@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import Any
 
@@ -11,6 +11,7 @@ from aiohttp.connector import Connection
 
 from coletor.urls.zones import Zone, zone_of
 from coletor.worker.download.errors import Blocked
+from coletor.worker.download.heads import ForgivingHandler
 from coletor.worker.download.transfer import Transfer, current
 
 OpenSocket = Callable[[int, int, int], socket.socket]
@@ -49,6 +50,8 @@ class GuardedConnector(aiohttp.TCPConnector):
     def __init__(self, *, open_socket: OpenSocket = socket.socket, **options: Any) -> None:
         super().__init__(socket_factory=self._allowed_socket, **options)
         self._open_socket = open_socket
+        # aiohttp has no public way to choose the protocol class.
+        self._factory = partial(ForgivingHandler, loop=self._loop)
 
     async def connect(self, *arguments: Any, **options: Any) -> Connection:
         transfer = current.get()

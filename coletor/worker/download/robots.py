@@ -53,6 +53,7 @@ class Robots:
             raise errors.Forbidden("robots.txt forbids it")
         if crawl_delay_ms(rules.crawl_delay_seconds) > turn.gate_pass.delay_ms:
             raise errors.Postponed
+        turn.note_origin(origin_of(request.url))
 
     async def _rules(self, request: Request, turn: Turn, limit: Zone) -> RobotsRules:
         origin = origin_of(request.url)
@@ -90,14 +91,7 @@ class Robots:
 
     async def _fetch(self, url: str, request: Request, turn: Turn, limit: Zone) -> str:
         transfer = Transfer(turn, limit, keep_bytes=MAX_ROBOTS_BYTES)
-        try:
-            response = await self._get(url, request, transfer)
-        except (errors.Blocked, errors.Hopeless, errors.Postponed, errors.Unreachable):
-            raise
-        except Exception as error:
-            # The host rests, and its entries wait for as long as its patience lasts.
-            turn.note_trouble(f"robots.txt cannot be read: {reason_for(error)}")
-            raise errors.Postponed(keep_place=False) from None
+        response = await self._get(url, request, transfer)
         for _ in range(_MAX_REDIRECTS):
             target = response.status in redirects.STATUSES and redirects.location_of(response)
             if not target:
@@ -111,8 +105,6 @@ class Robots:
                     response = await self._get(target, request, transfer)
             except errors.Blocked:
                 return ""
-            except errors.Broken as error:
-                raise errors.Broken(f"robots.txt cannot be read: {reason_for(error)}") from None
             finally:
                 transfer.turn.release()
         # Any 4xx, and a chain of redirects with no end, mean that there are no rules.
@@ -123,10 +115,32 @@ class Robots:
             name: request.headers[name] for name in _COPIED_HEADERS if name in request.headers
         }
         meta = {"verbatim_url": True, "proxy": request.meta.get("proxy")}
-        response = await self._send(Request(url, headers=headers, meta=meta), transfer)
-        if response.status >= 500 or response.status == 429:
-            raise errors.Broken(status_text(response.status))
+        turn = transfer.turn
+        try:
+            response = await self._send(Request(url, headers=headers, meta=meta), transfer)
+            if response.status >= 500 or response.status == 429:
+                raise errors.Broken(status_text(response.status))
+        except (errors.Blocked, errors.Hopeless, errors.Postponed):
+            raise
+        except Exception as error:
+            raise _failure(error, origin_of(request.url), turn) from None
+        if response.status in redirects.STATUSES:
+            turn.note_no_verdict()
         return response
+
+
+def _failure(error: Exception, origin: str, turn: Turn) -> Exception:
+    """What a robots.txt that cannot be read means for the entry, and for its host."""
+    reason = f"robots.txt cannot be read: {reason_for(error)}"
+    if turn.gate_pass.working_origin not in (None, origin):
+        # A broken `www.` or port 80 must not cost the entries of the origin that works.
+        turn.note_no_verdict()
+        return errors.Broken(reason)
+    if isinstance(error, errors.Unreachable):
+        return error
+    # The host rests, and its entries wait for as long as its patience lasts.
+    turn.note_trouble(reason)
+    return errors.Postponed(keep_place=False)
 
 
 def _inflated(body: bytes) -> bytes:

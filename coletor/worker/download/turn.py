@@ -89,6 +89,17 @@ class Turn:
     def note_trouble(self, reason: str) -> None:
         self._report["trouble"] = reason
 
+    def note_origin(self, origin: str) -> None:
+        """The request is for a page there. It counts if it is answered."""
+        if origin != self.gate_pass.working_origin:
+            self._report["origin"] = origin
+
+    def note_no_verdict(self) -> None:
+        """What happened shows neither that the host works nor that it fails."""
+        if "retry_after" not in self._report:
+            self._report.pop("latency", None)
+            self._report.pop("trouble", None)
+
     def note_crawl_delay(self, seconds: float) -> None:
         self._report["crawl_delay"] = crawl_delay_ms(seconds)
 
