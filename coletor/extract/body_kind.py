@@ -24,10 +24,10 @@ def kind_of(body: bytes, content_type: str) -> BodyKind:
         return "sitemap"
     if is_feed(head):
         return "feed"
-    return "page" if is_html(head, content_type) and not _is_binary(head) else "other"
+    return "page" if is_html(head, content_type) and not is_binary(head) else "other"
 
 
-def _is_binary(head: bytes) -> bool:
+def is_binary(head: bytes) -> bool:
     """Download scripts often call everything text/html. Random bytes are 9% controls."""
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return False

@@ -18,6 +18,7 @@ from typing import Any
 import orjson
 
 from coletor.extract.articles import read_article
+from coletor.extract.documents import read_document
 from coletor.extract.feeds import read_feed
 from coletor.extract.pdf import read_pdf
 from coletor.extract.sitemaps import read_sitemap
@@ -67,6 +68,8 @@ def _run(kind: str, body: bytes, arguments: list[Any]) -> object:
             return read_feed(body, *arguments)
         case "pdf":
             return read_pdf(Path(os.fsdecode(body)), *arguments)
+        case "document":
+            return read_document(Path(os.fsdecode(body)), *arguments)
     raise ValueError(kind)
 
 

@@ -14,6 +14,7 @@ import orjson
 
 from coletor.errors import ColetorError
 from coletor.extract.articles import Article
+from coletor.extract.documents import Document, has_extractor
 from coletor.extract.extractor import ANSWER_HEADER, JOB_HEADER
 from coletor.extract.feeds import FeedEntry
 from coletor.extract.pdf import MAX_TEXT_CHARS, Pdf
@@ -73,6 +74,16 @@ class ExtractorPool:
         except ExtractionError:
             without_text = Pdf()
         return replace(without_text, no_text_reason=reason)
+
+    async def read_document(self, path: Path, media_type: str) -> Document:
+        """A file that defeats the extractor gets the cause as its `no_text_reason`."""
+        if not has_extractor(media_type):
+            return Document(no_text_reason="unsupported")
+        name = os.fsencode(path.absolute())
+        try:
+            return Document(**await self._run("document", self._file_seconds, name, media_type))
+        except ExtractionError as error:
+            return Document(no_text_reason=str(error))
 
     def close(self) -> None:
         """End the children. Jobs that are running or waiting raise ColetorError."""
