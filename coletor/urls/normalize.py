@@ -11,6 +11,8 @@ from ada_url import join_url, normalize_url
 
 _CACHED_ORIGINS = 8192
 _MAX_CACHED_CHARS = 300
+# The host of every file: URL. No real host ends in a colon.
+LOCAL_FILES = "file:"
 
 # An absolute or root-relative URL whose path and query the WHATWG parser would leave unchanged.
 _match_plain = re.compile(
@@ -67,7 +69,7 @@ def resolver(base: str) -> Callable[[str], str | None]:
 
 def host_of(url: str) -> str:
     """The unit of politeness: the name without `www.`, and the port unless it is 80 or 443."""
-    return _host(_authority(url))
+    return _host(_authority(url)) or (LOCAL_FILES if url.startswith(LOCAL_FILES) else "")
 
 
 def name_of(url: str) -> str:
@@ -86,7 +88,7 @@ def site_of(url: str) -> str:
 
 
 def without_password(url: str) -> str:
-    """Return any text with the passwords of its URLs replaced by `***`."""
+    """For messages: any text, with what may be a password, in a query too, replaced by `***`."""
     if "@" in url:
         for password in _PASSWORDS:
             url = password.sub(r"\1***", url)

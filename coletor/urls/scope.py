@@ -5,6 +5,7 @@ http and https share a scope, and so do a name and its `www.`.
 
 import re
 
+from coletor.urls.folders import FOLDER_SCHEMES
 from coletor.urls.identity import url_key
 from coletor.urls.normalize import host_of, site_of
 
@@ -23,6 +24,8 @@ def seed_roots(url: str, scope: str) -> list[str]:
 
     The prefix of /diario, /diario/ and /diario/index.html is the folder /diario/.
     """
+    if url.startswith(FOLDER_SCHEMES):
+        return []
     roots = [f"site:{site_of(url)}", f"host:{host_of(url)}"]
     if scope == "prefix":
         segments = _segments(url)

@@ -1,0 +1,17 @@
+"""The `user:password@` of a normalized URL."""
+
+import re
+from urllib.parse import unquote_to_bytes
+
+_LOGIN = re.compile(r"(?<=://)([^/?#\s]*)@")
+
+
+def split_login(url: str) -> tuple[str, str]:
+    """The URL without its login, and the login as it was written, or an empty text."""
+    found = _LOGIN.match(url, url.find("://") + 3) if "@" in url else None
+    return (url[: found.start()] + url[found.end() :], found[1]) if found else (url, "")
+
+
+def user_and_password(login: str) -> tuple[bytes, bytes]:
+    user, _, password = login.partition(":")
+    return unquote_to_bytes(user), unquote_to_bytes(password)

@@ -1,0 +1,1 @@
+"""Walk FTP servers, Windows shares and local folders."""

@@ -1,0 +1,48 @@
+"""A login travels in an entry's details, bound to its origin, and never in its URL."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from coletor.frontier.model import Entry
+from coletor.urls.logins import split_login, user_and_password
+from coletor.urls.normalize import name_of, origin_of
+
+# The detail is `scheme://user:password@host`, which `without_password` knows for a secret.
+_LOGIN = "login"
+
+
+def passed_on(source: Entry, details: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The details of an entry that `source` leads to. `set_apart` then judges its origin."""
+    return {**details, _LOGIN: source.details[_LOGIN]} if _LOGIN in source.details else details
+
+
+def set_apart(entry: Entry) -> Entry:
+    """Move the URL's login to the details, and drop one that belongs to another origin."""
+    if "@" not in entry.url and _LOGIN not in entry.details:
+        return entry
+    url, login = split_login(entry.url)
+    details = dict(entry.details)
+    origin, inherited = split_login(details.pop(_LOGIN, ""))
+    if login or (inherited and shares_credentials(origin, url)):
+        user, _, password = (login or inherited).partition(":")
+        details[_LOGIN] = origin_of(url).replace("://", f"://{user}:{password}@")
+    return replace(entry, url=url, details=details)
+
+
+def login_of(entry: Entry) -> tuple[bytes, bytes] | None:
+    login = split_login(entry.details.get(_LOGIN, ""))[1]
+    return user_and_password(login) if login else None
+
+
+def basic_authorization(login: tuple[bytes, bytes]) -> bytes:
+    return b"Basic " + b64encode(b":".join(login))
+
+
+def shares_credentials(source: str, target: str) -> bool:
+    """Only within one origin, or from http to https on the default ports of one name."""
+    name = name_of(source)
+    upgrade = (f"http://{name}", f"https://{name}")
+    origins = (origin_of(source), origin_of(target))
+    return origins[0] == origins[1] or origins == upgrade
