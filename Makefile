@@ -17,6 +17,7 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	@.ci/need chromium
+	@.ci/need samba
 	$(BIN)/python -m pytest --numprocesses 3 $(ARGS)
 
 lint: $(INSTALLED)

@@ -1,14 +1,14 @@
-"""Follow every link, and store every page."""
+"""Follow every link, and store every page. Walk every folder, and store every file."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from scrapy.http import Response
 
-from coletor.worker.spider import Spider
+from coletor.worker.folders.walker import Walker
 
 
-class FreeSpider(Spider):
+class FreeSpider(Walker):
     name = "free"
 
     def parse(self, response: Response, **_: Any) -> Iterator[dict[str, Any]]:

@@ -10,11 +10,13 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from coletor.extract.body_kind import BodyKind
 from coletor.extract.file_links import file_name, hints_at_file, is_named_pdf, viewed_files
+from coletor.extract.media_types import PDF
 from coletor.extract.pdf import has_end_marker
 from coletor.store.model import Record
 from coletor.worker.attempt import Attempt
 from coletor.worker.download import errors
 from coletor.worker.download.spool import Spool
+from coletor.worker.folders.walker import Walker
 from coletor.worker.harvester import Harvester
 
 _SETTINGS: dict[str, Any] = {
@@ -24,7 +26,7 @@ _SETTINGS: dict[str, Any] = {
 }
 
 
-class PdfSpider(Harvester):
+class PdfSpider(Harvester, Walker):
     name = "pdf"
     wanted: ClassVar[tuple[BodyKind, ...]] = ("pdf", *Harvester.wanted)
 
@@ -42,6 +44,12 @@ class PdfSpider(Harvester):
             return await self._keep_file(response, attempt)
         self._follow_page(response, attempt)
         return None
+
+    def takes(self, media_type: str) -> bool:
+        return media_type == PDF
+
+    async def take_file(self, response: Response, attempt: Attempt) -> Record | None:
+        return await self._keep_file(response, attempt)
 
     def _follow_page(self, response: Response, attempt: Attempt) -> None:
         page, details = self.read(response, anchors=True), attempt.entry.details

@@ -18,6 +18,7 @@ from coletor.search.index import Index, Visited, open_index
 from coletor.seeds.address import WrongAddress, checked_url, missing_scheme, unwrap
 from coletor.seeds.model import BadSeed
 from coletor.urls.identity import fingerprint
+from coletor.urls.logins import split_login
 from coletor.urls.normalize import host_of, origin_of, without_password
 from coletor.urls.scope import scope_keys
 from coletor.worker.startup import readable_store
@@ -71,7 +72,7 @@ def explain(crawl: Crawl, text: str, settings: Settings) -> Answer:
 def _typed_url(text: str) -> str:
     text = unwrap(text)
     try:
-        return checked_url(missing_scheme(text) + text)
+        return split_login(checked_url(missing_scheme(text) + text))[0]
     except WrongAddress as error:
         raise UsageError(str(BadSeed("" if text else "the URL", text, str(error)))) from None
 

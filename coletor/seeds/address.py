@@ -4,6 +4,8 @@ import re
 import unicodedata
 from difflib import get_close_matches
 
+from coletor.urls.folders import FOLDER_SCHEMES, canonical, is_name, names_in
+from coletor.urls.logins import split_login, user_and_password
 from coletor.urls.normalize import name_of, normalize
 from coletor.urls.zones import Zone, zone_of
 
@@ -58,17 +60,17 @@ def looks_like_url(text: str) -> bool:
 
 
 def missing_scheme(text: str) -> str:
-    """What to put before `text` for it to be an http or https URL."""
+    """What to put before `text` for it to be a URL that can be crawled."""
     if _BROKEN_SCHEME.match(text):
         raise WrongAddress("has a mistyped scheme (write http:// or https:// once)")
     if found := _SCHEME.match(text):
         scheme = (found[1] or found[2]).lower()
-        if scheme in ("http", "https"):
+        if scheme in ("http", "https") or f"{scheme}:" in FOLDER_SCHEMES:
             return ""
-        if scheme not in ("ftp", "ftps", "sftp"):
+        if scheme not in ("ftps", "sftp"):
             for meant in get_close_matches(scheme[:20], ("http", "https"), n=1):
                 raise WrongAddress(f"has an unknown scheme (meant {meant}?)")
-        raise WrongAddress("has a scheme that cannot be crawled (only http and https can)")
+        raise WrongAddress("has a scheme that cannot be crawled (http, https, ftp, smb, file can)")
     bare = _BARE_HOST.match(text.removeprefix("//")[:400])
     if not bare or FILE_NAME.search(bare["name"] or ""):
         raise WrongAddress("is not a URL (one looks like https://jornal.example/)")
@@ -77,7 +79,7 @@ def missing_scheme(text: str) -> str:
 
 
 def checked_url(text: str) -> str:
-    """Normalize an http or https URL, or raise WrongAddress."""
+    """Normalize a URL that has its scheme, or raise WrongAddress."""
     if len(text) > MAX_SEED_CHARS:
         raise WrongAddress(f"is longer than {MAX_SEED_CHARS:,} characters")
     if " " in text or not text.isprintable():
@@ -88,7 +90,11 @@ def checked_url(text: str) -> str:
         if _TEXT_AFTER_URL.search(text.partition(" #")[0].rstrip()):
             raise WrongAddress("has text after the URL (write a space in a URL as %20)")
     # macOS and PDFs write "ç" as a letter and a mark; servers know the composed form.
-    url = normalize(unicodedata.normalize("NFC", text.partition(" #")[0]))
+    # A disk knows the form that it was given.
+    written, is_local = text.partition(" #")[0], text[:5].lower() == "file:"
+    if text.lower().startswith(FOLDER_SCHEMES) and ("#" in written or "?" in written):
+        raise WrongAddress("has a # or a ? (in a name or a password, write %23 or %3F)")
+    url = normalize(written if is_local else unicodedata.normalize("NFC", written))
     if url is None:
         if not text.partition(":")[2].strip("/"):
             raise WrongAddress("has no host name")
@@ -96,6 +102,10 @@ def checked_url(text: str) -> str:
     if len(url) > MAX_SEED_CHARS:
         raise WrongAddress(f"is longer than {MAX_SEED_CHARS:,} characters, once escaped")
     missing_scheme(url)  # A doubled scheme may show only now.
+    if url.startswith(FOLDER_SCHEMES):
+        url = _checked_folder(url)
+        if is_local:
+            return url
     name = name_of(url)
     if is_ip_address(name):
         if zone_of(name) is Zone.FORBIDDEN:
@@ -103,6 +113,25 @@ def checked_url(text: str) -> str:
     elif len(name) > 254 or not _HOST_NAME.fullmatch(name):
         raise WrongAddress("has an invalid host name")
     return url
+
+
+def _checked_folder(url: str) -> str:
+    if url.startswith("file:") and not url.startswith("file:///"):
+        raise WrongAddress("names a host (write file:///path, with three slashes, or use smb://)")
+    if url.startswith("smb:"):
+        # The parser leaves the host of an unknown scheme as it was written.
+        bare, login = split_login(url)
+        authority, _, path = bare.removeprefix("smb://").partition("/")
+        name, port = re.sub(r":\d*$", "", authority), re.search(r":(?!445$)\d+$", authority)
+        web = normalize(f"http://{name}/") if name and url.startswith("smb://") else None
+        if web is None or not path.strip("/"):
+            raise WrongAddress("needs a server and a share (write smb://server/share/)")
+        url = f"smb://{login and login + '@'}{web[7:-1]}{port[0] if port else ''}/{path}"
+    if not all(is_name(name, url) for name in names_in(url)):
+        raise WrongAddress("has a name that no file or folder can have, such as one with %2F")
+    if re.search(rb"[\0\r\n]", b"".join(user_and_password(split_login(url)[1]))):
+        raise WrongAddress("has a control character in its login")
+    return canonical(url)
 
 
 def is_ip_address(name: str) -> bool:

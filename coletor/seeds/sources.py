@@ -79,7 +79,8 @@ def open_source(spec: str) -> SeedSource:
     if not isinstance(seed, BadSeed):
         return _Single(seed)  # even with a folder of that name, as a site's mirror has
     if path:
-        raise UsageError(f"{shown(spec)} is a folder (name a file of seeds in it)")
+        advice = f"name a file of seeds in it, or walk it as {shown(path.resolve().as_uri())}"
+        raise UsageError(f"{shown(spec)} is a folder ({advice})")
     text = unwrap(spec)
     if "://" not in text and (FILE_NAME.search(text) or _PATH_START.match(text)):
         raise UsageError(f"{shown(text)}: no such file of seeds")

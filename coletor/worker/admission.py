@@ -12,7 +12,7 @@ from coletor.urls.identity import fingerprint
 from coletor.urls.normalize import host_of, normalize
 from coletor.urls.scope import scope_keys, seed_roots
 from coletor.urls.traps import trap_in
-from coletor.worker import focus
+from coletor.worker import focus, logins
 from coletor.worker.arguments import Arguments
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
@@ -37,6 +37,8 @@ class Admission:
     ) -> None:
         self.arguments, self.run = arguments, run
         self.yields = focus.Yields()
+        # An ordinary spider gets its URLs back as it wrote them.
+        self.sets_logins_apart = True
         self._channel, self._aliases = channel, aliases
         # Hashes of the links that need not be offered again, in two generations.
         self._recent: set[int] = set()
@@ -58,6 +60,9 @@ class Admission:
 
     def id_of(self, entry: Entry) -> str:
         return f"{self.fingerprint_of(entry) % 2**64:016x}"
+
+    def with_login_apart(self, entry: Entry) -> Entry:
+        return logins.set_apart(entry) if self.sets_logins_apart else entry
 
     def count_refused(self, reason: str, amount: int = 1) -> None:
         if amount:
@@ -174,6 +179,7 @@ class Admission:
     def candidate(
         self, entry: Entry, band: int, *, scoped: bool = True, metered: bool = True
     ) -> Candidate:
+        entry = self.with_login_apart(entry)
         host, seen = host_of(entry.url), str(self.fingerprint_of(entry))
         visit = entry.details.get("visit")
         guard = "" if visit == ALWAYS else self._in_this_run(seen) if visit == EACH_RUN else seen

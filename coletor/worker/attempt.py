@@ -10,6 +10,7 @@ from coletor.frontier.model import Entry, Lease
 from coletor.store.model import Capture, Record, Visit
 from coletor.urls.normalize import without_password
 from coletor.urls.zones import Zone
+from coletor.worker import logins
 from coletor.worker.download.spool import Spool
 from coletor.worker.download.turn import Turn
 
@@ -77,6 +78,7 @@ class Attempt:
             self.spool.close()
 
     def child(self, url: str, details: Mapping[str, Any]) -> Entry:
+        details = logins.passed_on(self.entry, details)
         return Entry(url, self.entry.depth + 1, self.record_id, self.zone.value, details)
 
     def visit(self) -> Visit:

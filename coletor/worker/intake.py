@@ -65,7 +65,8 @@ class Intake:
             asyncio.get_running_loop().call_later(_CLAIM_POLL_SECONDS, ready_for_more)
             return
         raws = [unstamped(text.encode("utf-8", "surrogateescape")) for text in loan["seeds"]]
-        timed = [(seed, at) for raw, at in raws for seed in self._seeding.parse_injected(raw)]
+        parse, checked = self._seeding.parse_injected, self._seeding.checked
+        timed = [(checked(seed), at) for raw, at in raws for seed in parse(raw)]
         arguments = self._admission([seed for seed, _ in timed], injected=True)
         arguments["batch"] = loan["batch"]
         arguments["submitted"] = [
@@ -87,7 +88,7 @@ class Intake:
 
     def _admission(self, seeds: Sequence[Parsed], *, injected: bool) -> dict[str, Any]:
         candidates, urls, bad_seeds = [], [], []
-        for seed in seeds:
+        for seed in map(self._seeding.checked, seeds):
             if isinstance(seed, BadSeed):
                 self._report(seed)
                 bad_seeds.append((seed.text, str(seed)))

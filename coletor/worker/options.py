@@ -11,11 +11,13 @@ from coletor import quantities
 from coletor.errors import UsageError
 from coletor.frontier.model import Politeness, Slot
 from coletor.urls.identity import ALIASES
-from coletor.urls.normalize import host_of, normalize
+from coletor.urls.normalize import LOCAL_FILES, host_of, normalize
 
 _LOG_LEVELS = ("debug", "info", "warning", "error", "critical")
 # Scrapy reads CONCURRENT_REQUESTS = 0 as no limit, but a lease call needs a number.
 _UNLIMITED_SLOTS = 1000
+# A local folder is nobody's server.
+_LOCAL_SLOT = Slot(delay_ms=0, concurrency=16)
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +137,7 @@ def _slots(settings: BaseSettings, default: Slot) -> dict[str, Slot]:
         given = settings.getdict("DOWNLOAD_SLOTS")
     except (ValueError, TypeError):
         raise wrong from None
-    slots = {}
+    slots = {LOCAL_FILES: _LOCAL_SLOT}
     for name, terms in given.items():
         if not isinstance(terms, Mapping):
             raise wrong

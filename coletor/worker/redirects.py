@@ -8,7 +8,8 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from coletor.frontier.model import REDIRECT_BAND, Entry, admission
-from coletor.urls.normalize import name_of, normalize, origin_of
+from coletor.urls.normalize import normalize
+from coletor.worker import logins
 from coletor.worker.attempt import Attempt
 from coletor.worker.worker import Worker
 
@@ -45,6 +46,9 @@ def follow(worker: Worker, attempt: Attempt, response: Response, max_times: int)
 def hop(worker: Worker, attempt: Attempt, target: Entry, max_times: int) -> None:
     """Put `target` in the attempt's place. It spends no depth and no page budget."""
     admitter, source = worker.admission, attempt.entry
+    target = admitter.with_login_apart(
+        replace(target, details=logins.passed_on(source, target.details))
+    )
     chain = [*source.details.get("chain", ()), source.url]
     if len(chain) > max_times:
         admitter.count_refused("redirect_loop")
@@ -89,7 +93,7 @@ def _details_for(url: str, source: Entry, response: Response) -> dict[str, Any]:
         details.pop("method", None)
         details.pop("body", None)
         headers = {name: headers[name] for name in headers if name.lower() not in _BODY_HEADERS}
-    if not _keeps_credentials(source.url, url):
+    if not logins.shares_credentials(source.url, url):
         details.pop("cookies", None)
         headers = {name: headers[name] for name in headers if name.lower() in _HARMLESS_HEADERS}
         if meta := details.get("meta"):
@@ -99,11 +103,3 @@ def _details_for(url: str, source: Entry, response: Response) -> dict[str, Any]:
     if lines := [line.decode("latin-1") for line in response.headers.getlist(b"Set-Cookie")]:
         details["chain_cookies"] = [*details.get("chain_cookies", ()), (source.url, lines)]
     return details
-
-
-def _keeps_credentials(source: str, target: str) -> bool:
-    """Only within one origin, or from http to https on the default ports of one name."""
-    name = name_of(source)
-    upgrade = (f"http://{name}", f"https://{name}")
-    origins = (origin_of(source), origin_of(target))
-    return origins[0] == origins[1] or origins == upgrade

@@ -9,6 +9,7 @@ from coletor.seeds.model import BadSeed, Seed
 from coletor.seeds.parse import parse_injected
 from coletor.seeds.ranges import UrlRange
 from coletor.seeds.sources import open_source
+from coletor.urls.folders import FOLDER_SCHEMES
 from coletor.urls.zones import Zone
 from coletor.worker.admission import ALWAYS, EACH_RUN
 
@@ -36,6 +37,13 @@ class Seeding:
     def parse_injected(self, raw: bytes) -> Iterable[Parsed]:
         """Never raises: what cannot be read is a BadSeed."""
         return [parse_injected(raw)]
+
+    def checked(self, seed: Parsed) -> Parsed:
+        """A seed that this spider cannot take becomes a BadSeed."""
+        url = seed.pattern if isinstance(seed, UrlRange) else getattr(seed, "url", "")
+        if url.lower().startswith(FOLDER_SCHEMES):
+            return BadSeed("", url, "is not http or https: only free and pdf walk folders")
+        return seed
 
     def entry(self, seed: Seed, injected: bool) -> Entry:
         details: dict[str, Any] = {"seed": True}

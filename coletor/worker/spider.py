@@ -139,7 +139,7 @@ class Spider(scrapy.Spider):
         assert attempt.capture
         record = {
             "id": attempt.record_id,
-            "url": without_password(response.url),
+            "url": response.url,
             "status": response.status,
             "fetched_at": attempt.capture.fetched_at.isoformat(timespec="milliseconds"),
             "content_type": _header(response, b"Content-Type") or None,

@@ -15,9 +15,9 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from coletor.store.model import Capture
-from coletor.urls.normalize import host_of, origin_of
+from coletor.urls.normalize import LOCAL_FILES, host_of, origin_of
 from coletor.urls.zones import Zone
-from coletor.worker import redirects
+from coletor.worker import logins, redirects
 from coletor.worker.admission import INDEX
 from coletor.worker.attempt import Attempt
 from coletor.worker.browser.browsing import Browsing
@@ -28,6 +28,9 @@ from coletor.worker.download.sieve import Sieve
 from coletor.worker.download.signals import status_text
 from coletor.worker.download.transfer import Transfer, current
 from coletor.worker.download.turn import Turn
+from coletor.worker.folders.entries import is_walked
+from coletor.worker.folders.fetcher import Fetcher
+from coletor.worker.folders.walker import Walker
 from coletor.worker.harvester import Harvester
 from coletor.worker.reasons import reason_for
 from coletor.worker.requests import entry_for
@@ -51,6 +54,8 @@ class Downloader(SlotlessDownloader):
         super().__init__(crawler)
         self.robots = Robots(self._worker.turns, self._send)
         self._browsing = Browsing(crawler, self.robots, self._send)
+        spider = crawler.spider
+        self._folders = Fetcher(crawler, spider) if isinstance(spider, Walker) else None
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         fetched = super().fetch(request)
@@ -73,6 +78,10 @@ class Downloader(SlotlessDownloader):
         if not entry.details.get("seed") and (reason := self._worker.admission.filtered(entry)):
             raise IgnoreRequest(f"refused by the crawl's {reason} argument")
         transfer = Transfer(attempt.turn, Zone(entry.zone))
+        if self._folders and is_walked(entry):
+            return await self._transfer_walked(self._folders, request, attempt, transfer)
+        if login := logins.login_of(entry):
+            request.headers.setdefault(b"Authorization", logins.basic_authorization(login))
         if isinstance(spider := self.crawler.spider, Harvester):
             if await spider.is_skipped(attempt):
                 return request
@@ -86,6 +95,24 @@ class Downloader(SlotlessDownloader):
         finally:
             attempt.spool = transfer.sieve.spool if transfer.sieve else None
         attempt.zone, attempt.capture = transfer.zone, _capture(request, response, transfer)
+        self._release(attempt)
+        return response
+
+    async def _transfer_walked(
+        self, folders: Fetcher, request: Request, attempt: Attempt, transfer: Transfer
+    ) -> Response | Request:
+        """A file or a folder has a gate, but no robots.txt."""
+        try:
+            async with attempt.turn.revocable():
+                if attempt.turn.gate_pass.host != LOCAL_FILES:
+                    await self._join_group(request.url, attempt.turn)
+                response = await folders.fetch(request, transfer, attempt)
+        except errors.Postponed as postponed:
+            attempt.postpone(keep_place=postponed.keep_place)
+            return request
+        attempt.capture = _capture(request, response, transfer)
+        if attempt.spool:
+            attempt.capture.body = attempt.spool.path
         self._release(attempt)
         return response
 

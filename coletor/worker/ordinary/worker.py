@@ -39,6 +39,7 @@ class OrdinaryWorker(Worker):
         assert spider
         self._seeding = OrdinarySeeding(spider)
         super().__init__(crawler, plan_for(spider, _arguments(crawler), settings, self._seeding))
+        self.admission.sets_logins_apart = False
         if is_switched_off(settings, STOCK_ROBOTS):
             self.options = replace(self.options, obey_robots=False)
         self.entries = self._seeding.entries = Entries(crawler, self.admission, self.plan.forgets)
