@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.processes import Process
+from tests.support.processes import Process, json_lines
 from tests.support.waiting import wait_until
+from tests.support.warm import run_warm
 
 REPOSITORY = Path(__file__).parents[2]
 QUICK_SETTINGS = {"DOWNLOAD_DELAY": 0, "COLETOR_BACKOFF_SECONDS": 0.05}
@@ -55,11 +56,10 @@ class Cluster:
 
     def spawn(self, *command, env=None, cwd=None, **options):
         """Start any program. None in `env` unsets a variable."""
-        variables = {"COLETOR_HOME": self.home} | self.env | (env or {})
         process = Process(
             command,
             self._logs / str(len(self.processes)),
-            env={name: str(value) for name, value in variables.items() if value is not None},
+            env=self._environment(env),
             cwd=cwd or self.folder,
             **options,
         )
@@ -98,17 +98,16 @@ class Cluster:
         return self.start("crawl", spider, *seeds, "--workers", workers, *words, env=env)
 
     def status(self, crawl="free"):
-        return json.loads(self.run("status", crawl, "--json").stdout)
+        return json.loads(self._ask("status", crawl, "--json"))
 
     def wait_for_status(self, crawl="free", **expected):
         """Wait until the crawl exists and its status has these values."""
 
         def reached():
-            asked = self.run("status", crawl, "--json", expect=None)
-            self.processes.remove(asked)
-            return asked.exit_status == 0 and expected.items() <= json.loads(asked.stdout).items()
+            answer = self._ask("status", crawl, "--json", may_fail=True)
+            return answer and expected.items() <= json.loads(answer).items()
 
-        wait_until(reached, f"the status {expected}", interval=1)
+        wait_until(reached, f"the status {expected}", interval=0.3)
 
     def wait_for_workers(self):
         """Wait until every `scrapy crawl` that is running has joined its crawl."""
@@ -117,7 +116,7 @@ class Cluster:
                 process.wait_for_output("Spider opened")
 
     def records(self, crawl="free"):
-        return self.run("export", crawl).json_lines()
+        return json_lines(self._ask("export", crawl))
 
     def exported_urls(self, crawl="free"):
         """Sorted, and with any repeats, so that comparing with `site.urls` also finds those."""
@@ -125,11 +124,11 @@ class Cluster:
 
     def outcomes(self, crawl="free"):
         """The crawl's log, by URL."""
-        return {line["url"]: line for line in self.run("export", crawl, "--log").json_lines()}
+        return {line["url"]: line for line in json_lines(self._ask("export", crawl, "--log"))}
 
     def dead(self, crawl="free"):
         """The dead letters, by URL."""
-        return {letter["url"]: letter for letter in self.run("dead", crawl).json_lines()}
+        return {letter["url"]: letter for letter in json_lines(self._ask("dead", crawl))}
 
     def stored_files(self, pattern):
         return sorted(self.home.rglob(pattern))
@@ -153,6 +152,16 @@ class Cluster:
         for process in self.detached_processes():
             with contextlib.suppress(psutil.Error):
                 process.kill()
+
+    def _environment(self, changes=None):
+        variables = {"COLETOR_HOME": self.home} | self.env | (changes or {})
+        return {name: str(value) for name, value in variables.items() if value is not None}
+
+    def _ask(self, *words, may_fail=False):
+        """The output of a `coletor` command that only reads."""
+        asked = run_warm(words, env=self._environment(), cwd=self.folder)
+        assert may_fail or asked.returncode == 0, f"coletor {words} failed:\n{asked.stderr}"
+        return asked.stdout
 
     def _is_descendant(self, process):
         # A server that rewrites its title wipes its environment, but keeps its folder.

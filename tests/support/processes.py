@@ -10,6 +10,10 @@ import subprocess
 from tests.support.waiting import wait_until
 
 
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
 class Process:
     """It leads its own process group, as a job in a shell does."""
 
@@ -44,7 +48,7 @@ class Process:
         return self.popen.poll()
 
     def json_lines(self):
-        return [json.loads(line) for line in self.stdout.split("\n") if line]
+        return json_lines(self.stdout)
 
     def wait(self, expect=0, *, timeout=120):
         """Wait for the end, and check the exit status unless `expect` is None."""
