@@ -11,7 +11,7 @@ from typing import Any
 from scrapy.settings import Settings
 
 from coletor.config import home_of, server_of
-from coletor.dashboard.watcher import Watcher
+from coletor.dashboard.watcher import RATE_WINDOW_SECONDS, Watcher, moment_of
 from coletor.errors import ColetorError, UsageError
 from coletor.explain.delays import delay_cause, rest_cause
 from coletor.explain.why import Answer, explain
@@ -51,21 +51,21 @@ class Api:
     def overview(self) -> dict[str, Any]:
         reading = self.watcher.reading
         crawls = [
-            {"name": name, "state": each.status.state, "done": each.status.done}
-            for name, each in reading.crawls.items()
+            {"name": name, "state": each.status.state} for name, each in reading.crawls.items()
         ]
         return {"redis": self._server.address, "error": reading.error, "crawls": crawls}
 
     def crawl(self, name: str, since: str = "") -> dict[str, Any]:
         """`since` is the time of the last moment that the page has."""
         crawl, after = self._existing(name), _number(since)
-        metrics = read_metrics(crawl)
+        metrics = read_metrics(crawl, RATE_WINDOW_SECONDS)
         arguments = {key: shortened(text) for key, text in metrics.status.arguments.items() if text}
+        workers = sorted(metrics.workers, key=lambda worker: (worker.node, worker.session))
         letters = crawl.dead_letters(max(metrics.status.dead - _ROWS, 0))
         return {
             **asdict(metrics.status),
             **metrics.figures(),
-            "at": metrics.at,
+            "now": moment_of(metrics),
             "arguments": arguments,
             "sla_seconds": metrics.sla_seconds,
             "moments": [m for m in self.watcher.reading.moments.get(name, ()) if m.at > after],
@@ -73,7 +73,7 @@ class Api:
                 {**asdict(host), "delay_cause": delay_cause(host), "rest_cause": rest_cause(host)}
                 for host in Places(crawl).notable_hosts(_ROWS)
             ],
-            "worker_reports": metrics.workers[:_MAX_WORKERS],
+            "worker_reports": workers[:_MAX_WORKERS],
             "draining": list(metrics.draining),
             "scaler": metrics.scaler and {**asdict(metrics.scaler), "live": metrics.scaler_is_live},
             "decisions": recent_decisions(crawl)[: -_ROWS - 1 : -1] if metrics.scaler else [],

@@ -50,11 +50,11 @@ class Watcher:
                 name in former.crawls and former.crawls[name].status.done <= metrics.status.done
             )
             past = former.moments[name] if goes_on else recent_history(crawl)
-            reading.moments[name] = tuple(deque([*past, _moment(metrics)], _KEPT_MOMENTS))
+            reading.moments[name] = tuple(deque([*past, moment_of(metrics)], _KEPT_MOMENTS))
         return reading
 
 
-def _moment(metrics: Metrics) -> Moment:
+def moment_of(metrics: Metrics) -> Moment:
     """With no scaler at work, each worker counts as a node."""
     scaler = metrics.scaler if metrics.scaler_is_live else None
     nodes, workers = scaler.nodes if scaler else (), len(metrics.workers)

@@ -70,11 +70,12 @@ def explain(crawl: Crawl, text: str, settings: Settings) -> Answer:
 
 
 def _typed_url(text: str) -> str:
-    text = unwrap(text)
+    if not (text := unwrap(text)):
+        raise UsageError("the URL is empty")
     try:
         return split_login(checked_url(missing_scheme(text) + text))[0]
     except WrongAddress as error:
-        raise UsageError(str(BadSeed("" if text else "the URL", text, str(error)))) from None
+        raise UsageError(str(BadSeed("", text, str(error)))) from None
 
 
 class _Explainer:
@@ -133,7 +134,7 @@ class _Explainer:
             return _Fate("forbidden", f"was not fetched: {_forbids(visit.url, rule)}", facts)
         if (record := visit.record) is None:
             detail = _RECORD_ID.sub(lambda found: self._url_of(found[0]) or found[0], visit.detail)
-            what = _OUTCOMES.get(visit.outcome, f"gave no record, as {visit.outcome}")
+            what = _OUTCOMES.get(visit.outcome, f"gave no record ({visit.outcome})")
             clause = f"{what}{detail and ': '}{detail} (seen {when})"
             return _Fate(visit.outcome, clause, facts | {"detail": detail})
         spelling = "" if visit.url == url else f" as {visit.url}"
@@ -153,8 +154,8 @@ class _Explainer:
         return visit.url if visit else None
 
     def _other_fate(self, url: str, passed: set[str]) -> _Fate:
-        if not self._crawl.has_seen(self._fingerprint(url)):
-            return self._unseen_fate(url)
+        # The frontier is searched anyway: a form or a lookup is seen under another fingerprint.
+        is_seen = self._crawl.has_seen(self._fingerprint(url))
         finder = Finder(self._crawl, self._index.store.backend, self._rules.aliases, url)
         # In the order in which an entry moves. One that went back meanwhile needs a second look.
         for _ in range(2):
@@ -164,6 +165,8 @@ class _Explainer:
                 return self._held_fate(url, held)
             if letter := finder.dead():
                 return self._dead_fate(letter)
+            if not is_seen:
+                return self._unseen_fate(url)
             self._index.read_journals()
             if (visit := self._visited(url)) and visit.entry not in passed:
                 return self._stored_fate(visit, url)

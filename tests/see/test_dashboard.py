@@ -15,6 +15,7 @@ from coletor.frontier.scaling import Lead, LoggedDecision, Moment, NodeReport, S
 from coletor.worker.browser.chromium import _FLAGS
 from coletor.worker.browser.options import find_chromium
 from tests.frontier.driver import Driver, new_crawl, server_at
+from tests.support.waiting import wait_until
 from tests.support.web import Reply, in_turn, page, robots
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -146,11 +147,16 @@ def test_with_its_token_it_shows_a_scaler_and_links_only_to_the_web(
     tab.goto(url)
     expect(tab.get_by_text("needs its token")).to_be_visible()
     tab.goto(f"{url}#token={TOKEN}")
-    expect(tab.locator("#scaler")).to_contain_text("+2a burst of 90")
+    expect(tab.locator("#scaler")).to_contain_text("3 +2a burst of 90")
     assert tab.url == url
     expect(tab.locator("figure", has_text="CPU credits")).to_contain_text("144")
     expect(tab.locator("figure", has_text="Spend an hour")).to_contain_text("US$ 0.0104")
     expect(tab.locator("figure", has_text="Oldest waiting")).to_contain_text("SLA 5 min")
+    queue = tab.locator("figure", has_text="Queue")
+    expect(queue.locator("b")).to_have_text("0")
+    plot = wait_until(queue.locator(".plot").bounding_box)
+    tab.mouse.move(plot["x"] + 3, plot["y"] + 30)
+    expect(queue.locator("b")).to_have_text("90")
     expect(tab.locator("#latest")).to_contain_text("javascript:alert(1)")
     expect(tab.locator("#latest a")).to_have_attribute("href", "http://site.test/2")
 

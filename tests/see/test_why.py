@@ -11,6 +11,7 @@ from coletor.errors import UsageError
 from coletor.explain import finder
 from coletor.explain.why import explain
 from coletor.frontier.crawl import Crawl, Identity
+from coletor.frontier.model import Entry, admission
 from coletor.frontier.places import Places
 from tests.frontier.driver import Driver, server_at, urls
 from tests.frontier.test_spill import carry
@@ -128,6 +129,10 @@ def test_a_waiting_url_has_its_place_wherever_its_queue_is_kept(crawl, store, wh
     assert "kept in the store" in (text := why("http://a.test/700").text)
     assert text.endswith("The crawl is paused.")
     assert Places(crawl).host("a.test").queued == 1302
+
+    form = Entry("http://b.test/form", details={"method": "POST"}).payload("b.test")
+    worker.call("admit", **admission([("b.test", 0, form, "1", "1", (), True)]))
+    assert why("http://b.test/form").verdict == "waiting"
 
     monkeypatch.setattr(finder, "MAX_SCANNED", 100)
     assert "could not be searched" in why("http://a.test/0").text

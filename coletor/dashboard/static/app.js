@@ -89,8 +89,9 @@ async function load(isCurrent) {
   showTrouble();
   showView('crawl');
   showCrawl(crawl);
-  drawCharts(moments, crawl);
-  const latest = await ask(pathOf(name, '/latest'), { signal }).catch((e) => ({ error: e.message }));
+  drawCharts([...moments, crawl.now], crawl);
+  const latest = await ask(pathOf(name, '/latest'), { signal })
+    .catch(({ message }) => ({ error: message }));
   if (isCurrent()) showLatest(latest);
 }
 

@@ -21,13 +21,13 @@ export function drawCharts(moments, crawl) {
     !optional || moments.some((moment) => moment[lines[0][0]]));
   const box = byId('charts');
   box.className = shown.length > 4 ? 'many' : '';
-  box.replaceChildren(...(moments.length ? shown : []).map((chart) => figure(chart, moments, crawl)));
+  box.replaceChildren(...shown.map((chart) => figure(chart, moments, crawl)));
   box.onpointermove = box.onpointerleave = (event) => {
-    const plot = event.type === 'pointermove' && event.target.closest('.plot');
-    const edges = plot && plot.getBoundingClientRect();
-    const before = pointer;
-    pointer = plot ? (event.clientX - edges.left) / edges.width : null;
-    if (pointer !== before) drawCharts(moments, crawl);
+    const { clientX: x, clientY: y } = event;
+    const plot = [...box.querySelectorAll('.plot')].map((each) => each.getBoundingClientRect())
+      .find(({ left, right, top, bottom }) => x >= left && x <= right && y >= top && y <= bottom);
+    pointer = plot && event.type === 'pointermove' ? (x - plot.left) / plot.width : null;
+    drawCharts(moments, crawl);
   };
 }
 

@@ -1,5 +1,5 @@
 import {
-  byId, clipped, clock, count, counted, dollars, duration, el, fill, link, nothing, plain, short, table,
+  byId, clipped, clock, count, counted, dollars, duration, el, fill, link, nothing, plain, table,
 } from './dom.js';
 
 const STATES = {
@@ -12,8 +12,8 @@ const tally = (counts) => Object.entries(counts)
   .sort((a, b) => b[1] - a[1]).map(([name, number]) => `${count(number)} ${words(name)}`).join(' · ');
 
 export function showCrawls(crawls, chosen) {
-  fill('crawls', ...crawls.map(({ name, state, done }) => {
-    const tab = el('a', '', el('i', `dot ${state}`), name, el('small', '', short(done)));
+  fill('crawls', ...crawls.map(({ name, state }) => {
+    const tab = el('a', '', el('i', `dot ${state}`), name);
     tab.href = `#${new URLSearchParams({ crawl: name })}`;
     tab.title = STATES[state] ?? state;
     if (name === chosen) tab.ariaCurrent = 'page';
@@ -23,7 +23,7 @@ export function showCrawls(crawls, chosen) {
 
 export function showCrawl(crawl) {
   const settings = Object.entries(crawl.arguments).map(([name, value]) => plain(`${name}=${value}`));
-  const run = `run ${crawl.run}, ${duration(crawl.run_seconds)} so far`;
+  const run = `run ${crawl.run}, ${duration(crawl.run_seconds)} of work`;
   fill('name', crawl.crawl);
   fill('state', el('span', `badge ${crawl.state}`, STATES[crawl.state] ?? crawl.state));
   fill('about', [`spider ${crawl.spider}`, run, ...settings].join(' · '));
@@ -80,7 +80,7 @@ function showWorkers({ worker_reports: workers, workers: total, draining, crawl,
   const rows = workers.map((worker) => [
     el('span', '', clipped('', worker.node || worker.session),
       draining.includes(worker.node) && el('span', 'sub warn', 'draining')),
-    `${worker.leased} / ${worker.slots}`,
+    count(worker.leased),
     count(worker.served),
     worker.age_seconds ? `${Math.round((100 * worker.cpu_seconds) / worker.age_seconds)}%` : '',
     duration(worker.age_seconds),
@@ -102,7 +102,7 @@ function showDead({ dead_letters: letters, dead }) {
   fill('dead', rows.length ? table(columns, rows) : nothing('Nothing has failed for good.'));
 }
 
-function showScaler({ scaler, decisions, crawl, at }) {
+function showScaler({ scaler, decisions, crawl, now }) {
   fill('scaler-note', scaler &&
     `${scaler.provider}, ${scaler.policy}, ${scaler.fixed_nodes} to ${counted(scaler.max_nodes, 'node')}`);
   if (!scaler) {
@@ -111,15 +111,15 @@ function showScaler({ scaler, decisions, crawl, at }) {
   }
   const rows = decisions.map((decision) => [
     clock(decision.at),
-    count(decision.nodes),
-    [decision.launched && `+${decision.launched}`, decision.drained.length && `−${decision.drained.length}`]
-      .filter(Boolean).join(' '),
-    el('span', '', decision.reason, decision.obstacle && el('span', 'sub warn', decision.obstacle)),
+    el('span', '', count(decision.nodes),
+      el('small', '', decision.launched ? ` +${decision.launched}` : ''),
+      el('small', '', decision.drained.length ? ` −${decision.drained.length}` : '')),
+    el('span', decision.obstacle && 'warn', decision.reason),
   ]);
-  const columns = [['When', 'time left'], ['Nodes', 'number extra'], ['Change', 'number'], ['Why', 'cause']];
+  const columns = [['When', 'time left'], ['Nodes', 'number'], ['Why', 'cause']];
   fill('scaler',
     scaler.live ? el('p', '', `Now: ${scaler.reason}`)
-      : el('p', 'warn', `It is not running, and was last seen ${duration(at - scaler.at)} ago.`),
+      : el('p', 'warn', `It is not running, and was last seen ${duration(now.at - scaler.at)} ago.`),
     rows.length && table(columns, rows));
 }
 
