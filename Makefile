@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+CRAWLEE := .venv/crawlee
 
 .PHONY: install demo test lint install-check bench chaos pins
 
@@ -33,8 +34,14 @@ lint: $(INSTALLED)
 install-check: $(INSTALLED)
 	.ci/install-check
 
-# Needs nginx: `apt install nginx-light`, or `brew install nginx`.
-bench: $(INSTALLED)
+# Only the benchmark needs Crawlee, so it has an environment of its own.
+$(CRAWLEE)/installed: | $(INSTALLED)
+	$(PYTHON) -m venv $(CRAWLEE)
+	$(CRAWLEE)/bin/python -m pip install --quiet 'crawlee[parsel]==1.11.0'
+	touch $@
+
+# Needs nginx and wget2: `apt install nginx-light wget2`, or `brew install nginx wget2`.
+bench: $(INSTALLED) $(CRAWLEE)/installed
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 chaos: $(INSTALLED)

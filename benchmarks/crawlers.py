@@ -1,17 +1,36 @@
-"""coletor and stock scrapy-redis behind one interface, so that one harness judges both."""
+"""coletor and its peers behind one interface, so that one harness judges them all."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
-from tests.support.cluster import flags
+from tests.support.cluster import REPOSITORY, flags
+
+CRAWLEE_PYTHON = REPOSITORY / ".venv/crawlee/bin/python"
 
 
-class Coletor:
-    name = "coletor"
+def run_spider(cluster, file_name, *words, **settings):
+    spider = Path(__file__).with_name(file_name)
+    scrapy = (sys.executable, "-m", "scrapy", "runspider")
+    return cluster.spawn(*scrapy, spider, *words, *flags("-s", settings))
+
+
+def items_in(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+class Crawler:
+    @staticmethod
+    def missing():
+        """What has to be installed first, if anything."""
 
     def __init__(self, cluster, valkey, seeds):
-        self._cluster, self._seeds = cluster, seeds
+        self._cluster, self._valkey, self._seeds = cluster, valkey, seeds
+
+
+class Coletor(Crawler):
+    name = "coletor"
 
     def start_worker(self, **settings):
         return self._cluster.start_worker(*self._seeds, **settings)
@@ -20,13 +39,13 @@ class Coletor:
         return self._cluster.exported_urls()
 
 
-class ScrapyRedis:
+class ScrapyRedis(Crawler):
     """Its items go to Redis, which is its crash-safe choice. It keeps no bodies."""
 
     name = "scrapy-redis"
 
     def __init__(self, cluster, valkey, seeds):
-        self._cluster, self._valkey = cluster, valkey
+        super().__init__(cluster, valkey, seeds)
         valkey.client.rpush("stock:start_urls", *(json.dumps({"url": seed}) for seed in seeds))
 
     def start_worker(self, **settings):
@@ -34,13 +53,67 @@ class ScrapyRedis:
             "REDIS_URL": self._valkey.url,
             "ITEM_PIPELINES": {"scrapy_redis.pipelines.RedisPipeline": 100},
         }
-        spider = Path(__file__).with_name("stock_spider.py")
-        words = ("-m", "scrapy", "runspider", spider, *flags("-s", settings))
-        return self._cluster.spawn(sys.executable, *words)
+        return run_spider(self._cluster, "stock_spider.py", **settings)
 
     def exported_urls(self):
         items = self._valkey.client.lrange("stock:items", 0, -1)
         return sorted(json.loads(item)["url"] for item in items)
 
 
+class WithAddon(ScrapyRedis):
+    """The same spider and pipeline, and one more setting."""
+
+    name = "add-on"
+
+    def start_worker(self, **settings):
+        return super().start_worker(ADDONS={"coletor.Addon": 0}, **settings)
+
+    def exported_urls(self):
+        return self._cluster.exported_urls("stock")
+
+
+class Scrapy(Crawler):
+    name = "Scrapy"
+
+    def start_worker(self, **settings):
+        words = ("-a", f"seeds={' '.join(self._seeds)}", "-O", "items.jsonl")
+        return run_spider(self._cluster, "plain_spider.py", *words, **settings)
+
+    def exported_urls(self):
+        return sorted(item["url"] for item in items_in(self._cluster.folder / "items.jsonl"))
+
+
+class Crawlee(Scrapy):
+    name = "Crawlee"
+
+    @staticmethod
+    def missing():
+        return None if CRAWLEE_PYTHON.exists() else "`make bench` installs it"
+
+    def start_worker(self, **settings):
+        script = Path(__file__).with_name("crawlee_crawler.py")
+        words = ("items.jsonl", settings["CONCURRENT_REQUESTS"], *self._seeds)
+        return self._cluster.spawn(CRAWLEE_PYTHON, script, *words)
+
+
+class Wget2(Crawler):
+    """The limit: a crawler in C. Its files are named without the port, so only its log judges."""
+
+    name = "wget2"
+
+    @staticmethod
+    def missing():
+        return None if shutil.which("wget2") else "`apt install wget2`, or `brew install wget2`"
+
+    def start_worker(self, **settings):
+        crawl = ("--recursive", "--level=0", "--span-hosts", "--compression=gzip")
+        alone = ("--no-local-db", "--no-hsts", "--no-hpkp", "--no-ocsp", "--no-proxy", "--quiet")
+        threads = f"--max-threads={settings['CONCURRENT_REQUESTS']}"
+        return self._cluster.spawn("wget2", *crawl, *alone, threads, *self._seeds)
+
+    def exported_urls(self):
+        return None
+
+
+# Those that share a queue among workers.
 CRAWLERS = {crawler.name: crawler for crawler in (Coletor, ScrapyRedis)}

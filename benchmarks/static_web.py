@@ -1,4 +1,4 @@
-"""A generated web of gzipped pages, served by nginx on loopback."""
+"""Generated webs, served by nginx on loopback."""
 
 import gzip
 import os
@@ -23,15 +23,13 @@ events {{ worker_connections 1000; }}
 http {{
     client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
     uwsgi_temp_path temp; scgi_temp_path temp;
-    log_format brief '$status http://$http_host$request_uri';
+    log_format brief '$status http://$server_addr:$server_port$request_uri';
     access_log access.log brief;
     log_not_found off;
     default_type text/html;
     server {{
         {listen}
-        root pages/$server_port;
-        gzip_static always;
-        rewrite ^/$ /front break;
+        {rules}
     }}
 }}
 """
@@ -41,27 +39,26 @@ def find_nginx():
     return shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
-class StaticWeb:
-    """Each port is a host. A front page is a seed, and every other page is linked many times."""
+class Nginx:
+    """Each port is a host. `rules` say how it answers."""
 
-    def __init__(self, folder, *, hosts, pages_per_host):
-        self._folder = folder
-        self._random = random.Random(0)
+    def __init__(self, folder, hosts, rules):
+        self._folder, self._rules = folder, rules
+        self.log = folder / "access.log"
         ports = set()
         while len(ports) < hosts:
             ports.add(spare_port())
         self._ports = sorted(ports)
-        self._paths = [f"/materia-{number}.html" for number in range(1, pages_per_host)]
         self.seeds = [f"http://{LOOPBACK}:{port}/" for port in self._ports]
-        self.urls = sorted(seed[:-1] + path for seed in self.seeds for path in ["/", *self._paths])
 
     def __enter__(self):
-        self._write_pages()
+        self._folder.mkdir(parents=True, exist_ok=True)
         listen = " ".join(f"listen {LOOPBACK}:{port};" for port in self._ports)
-        (self._folder / "nginx.conf").write_text(CONFIGURATION.format(listen=listen))
+        configuration = CONFIGURATION.format(listen=listen, rules=self._rules)
+        (self._folder / "nginx.conf").write_text(configuration)
         command = [find_nginx(), "-p", self._folder, "-c", "nginx.conf", "-e", "stderr"]
         self._nginx = subprocess.Popen(command)
-        wait_until((self._folder / "nginx.pid").exists, "nginx to start", timeout=10)
+        wait_until((self._folder / "nginx.pid").exists, "nginx to start")
         return self
 
     def __exit__(self, *_):
@@ -70,10 +67,43 @@ class StaticWeb:
 
     def take_log(self):
         """How many times each page was served since the last call."""
-        log = self._folder / "access.log"
-        lines = [line.split() for line in log.read_text().splitlines()]
-        log.write_text("")
+        lines = [line.split() for line in self.log.read_text().splitlines()]
+        self.log.write_text("")
         return Counter(url for status, url in lines if status == "200")
+
+
+class TreeWeb(Nginx):
+    """Small pages that need no files: /4 links to /40 to /49, down to three digits."""
+
+    PAGES_PER_HOST = 1111
+
+    def __init__(self, folder, *, hosts):
+        page = "<title>$server_port$uri</title><p>" + "Texto da matéria. " * 100
+        links = "".join(f'<a href="${{uri}}{digit}">mais</a>' for digit in range(10))
+        rules = f"""
+            charset utf-8;
+            location ~ "^/[0-9]{{0,2}}$" {{ return 200 '{page}{links}'; }}
+            location ~ "^/[0-9]{{3}}$" {{ return 200 '{page}<a href="/">capa</a>'; }}
+            location / {{ return 404; }}
+        """
+        super().__init__(folder, hosts, rules)
+        paths = ["", *(f"{n:0{width}}" for width in (1, 2, 3) for n in range(10**width))]
+        self.urls = sorted(seed + path for seed in self.seeds for path in paths)
+
+
+class StaticWeb(Nginx):
+    """A front page is a seed, and every other page is linked many times."""
+
+    def __init__(self, folder, *, hosts, pages_per_host):
+        rules = "root pages/$server_port; gzip_static always; rewrite ^/$ /front break;"
+        super().__init__(folder, hosts, rules)
+        self._random = random.Random(0)
+        self._paths = [f"/materia-{number}.html" for number in range(1, pages_per_host)]
+        self.urls = sorted(seed[:-1] + path for seed in self.seeds for path in ["/", *self._paths])
+
+    def __enter__(self):
+        self._write_pages()
+        return super().__enter__()
 
     def _write_pages(self):
         choices = self._random.choices

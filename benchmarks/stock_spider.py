@@ -12,20 +12,24 @@ class SlotPerPort:
         request.meta["download_slot"] = urlparse_cached(request).netloc
 
 
+SCRAPY_SETTINGS = {
+    "DOWNLOADER_MIDDLEWARES": {SlotPerPort: 1},
+    "DOWNLOAD_DELAY_JITTER": 0,
+    "ROBOTSTXT_OBEY": True,
+    "LOG_LEVEL": "WARNING",
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+}
+
+
 class StockSpider(RedisSpider):
     name = "stock"
     links = LinkExtractor()
-    custom_settings = {  # noqa: RUF012
+    custom_settings = SCRAPY_SETTINGS | {
         "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
         "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
         "SCHEDULER_PERSIST": True,
         "MAX_IDLE_TIME_BEFORE_CLOSE": 5,
-        "DOWNLOADER_MIDDLEWARES": {SlotPerPort: 1},
-        "DOWNLOAD_DELAY_JITTER": 0,
-        "ROBOTSTXT_OBEY": True,
-        "LOG_LEVEL": "WARNING",
-        "TELNETCONSOLE_ENABLED": False,
-        "REMOTE_CONTROL_ENABLED": False,
     }
 
     def parse(self, response):

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from benchmarks.chaos import count_damage
+from benchmarks.harness import Bench, check_each_once
 from benchmarks.static_web import find_nginx
 from tests.support.cluster import REPOSITORY
 
@@ -40,7 +41,21 @@ def test_the_chaos_verdict_sees_each_kind_of_damage(web):
 
 @pytest.mark.skipif(not find_nginx(), reason="needs nginx")
 def test_the_speed_benchmark_has_both_crawlers_do_the_whole_job(embedded):
-    speed = benchmark(embedded, "speed --hosts 2 --pages-per-host 10").wait()
+    # Ten pages are too few to say which is faster, so either verdict will do.
+    speed = benchmark(embedded, "speed addon --scale 0.05").wait(expect=None)
 
-    assert "each of the 20 pages exactly once" in speed.stdout
-    assert "times as fast" in speed.stdout
+    assert "Each page was served exactly once to each." in speed.stdout, speed.report()
+    assert "target: at least 1" in speed.stdout
+    assert speed.exit_status == ("MISSED" in speed.stdout)
+
+
+def test_a_figure_counts_only_if_it_meets_its_target_and_the_job_was_done(tmp_path):
+    bench = Bench(tmp_path)
+    bench.report("fast enough", 10, least=10)
+    bench.report("too slow", 9.9, least=10)
+    bench.report("small enough", 0, most=0)
+    bench.report("too large", 1, most=0)
+
+    assert bench.missed == ["too slow", "too large"]
+    with pytest.raises(SystemExit, match="1 pages not served, 1 too many"):
+        check_each_once("coletor", "served", ["/a", "/a"], ["/a", "/b"])
