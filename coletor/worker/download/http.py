@@ -7,7 +7,9 @@ connecting and sending, and can be slowed to a bandwidth cap.
 import asyncio
 import os
 import socket
+import ssl
 import time
+from functools import cached_property
 from ipaddress import ip_address
 from typing import Any
 
@@ -52,7 +54,6 @@ class HttpHandler(BaseDownloadHandler):
             connector=GuardedConnector(
                 open_socket=self._bandwidth.open_socket if self._bandwidth else socket.socket,
                 resolver=NAMES,
-                ssl=scrapy_private.make_ssl_context(settings),
                 local_addr=(bind, 0) if isinstance(bind, str) else bind,
                 limit=0,
                 keepalive_timeout=_KEEP_ALIVE_SECONDS,
@@ -69,6 +70,11 @@ class HttpHandler(BaseDownloadHandler):
         )
         # A second send would skip the gate. aiohttp has no public switch for it.
         self._session._retry_connection = False
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        """Made on first use: reading the certificates costs as much as thirty pages."""
+        return scrapy_private.make_ssl_context(self.crawler.settings)
 
     async def close(self) -> None:
         await self._session.close()
@@ -113,12 +119,14 @@ class HttpHandler(BaseDownloadHandler):
                 proxy_headers = [("Proxy-Authorization", credentials.decode("latin-1"))]
                 if request.url.startswith("http:"):
                     headers += proxy_headers
+        is_plain = request.url.startswith("http:") and not proxy
         return self._session.request(
             request.method,
             URL(request.url, encoded=True),
             data=request.body or None,
             headers=headers,
             allow_redirects=False,
+            ssl=True if is_plain else self._tls,
             proxy=proxy,
             proxy_headers=proxy_headers,
         )
