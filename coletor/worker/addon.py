@@ -58,6 +58,12 @@ _FASTER_MIDDLEWARES = {
 }
 _EXTENSIONS = ("coletor.extensions.progress.Progress", "coletor.extensions.metrics.QueueMetrics")
 
+# Scrapy would import these, and a server for each, only to find them switched off.
+_CONSOLES = {
+    "TELNETCONSOLE_ENABLED": "scrapy.extensions.telnet.TelnetConsole",
+    "REMOTE_CONTROL_ENABLED": "scrapy.extensions.remote_control.RemoteControl",
+}
+
 
 class Addon:
     """`ADDONS = {"coletor.Addon": 0}` puts every spider of a project on the frontier."""
@@ -84,6 +90,9 @@ class Addon:
 
         settings["DOWNLOAD_HANDLERS_BASE"].update(_HANDLERS, "addon")
         settings["EXTENSIONS_BASE"].update(dict.fromkeys(_EXTENSIONS, 0), "addon")
+        for switch, console in _CONSOLES.items():
+            if not settings.getbool(switch):
+                settings["EXTENSIONS_BASE"].set(console, None, "addon")
         faster = {} if self._is_ordinary else _FASTER_MIDDLEWARES
         for stock, ours in (_REPLACED_MIDDLEWARES | faster).items():
             replace_middleware(settings, stock, ours)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import scrapy
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
+from scrapy.settings import BaseSettings, default_settings
 
 from coletor.extract.html import Page, decode, is_html, read_page
 from coletor.extract.topic import prose_of
@@ -27,6 +27,10 @@ _SETTINGS = {
     "LOGSTATS_INTERVAL": 0,
     # A crawler has no language of its own: a site should answer in its default one.
     "DEFAULT_REQUEST_HEADERS": {"Accept": "text/html,application/xhtml+xml,*/*;q=0.8"},
+    # Naming TunnelError would import Scrapy's own HTTP handler, which is not used.
+    "RETRY_EXCEPTIONS": [
+        error for error in default_settings.RETRY_EXCEPTIONS if "http11" not in str(error)
+    ],
 }
 _UNUSED_MIDDLEWARES = (
     "depth.DepthMiddleware",
@@ -56,8 +60,10 @@ class Spider(scrapy.Spider):
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         settings.setdict(_SETTINGS, "addon")
-        for name in _UNUSED_MIDDLEWARES:
-            settings["SPIDER_MIDDLEWARES_BASE"].set(f"scrapy.spidermiddlewares.{name}", None)
+        # Set as a whole: Scrapy puts the default back over a value that was changed in place.
+        unused = dict.fromkeys(f"scrapy.spidermiddlewares.{name}" for name in _UNUSED_MIDDLEWARES)
+        stock = settings.getdict("SPIDER_MIDDLEWARES_BASE")
+        settings.set("SPIDER_MIDDLEWARES_BASE", stock | unused, "addon")
         super().update_settings(settings)
 
     def configure(self, arguments: Mapping[str, str]) -> None:

@@ -16,6 +16,7 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from twisted.python.failure import Failure
 
 from coletor.errors import ColetorError
+from coletor.worker import tuning
 from coletor.worker.components import has_addon
 
 # They list Scrapy's versions and components, which would bury coletor's own first lines.
@@ -28,6 +29,7 @@ class Command(crawl.Command):
         assert self.settings is not None
         if not has_addon(self.settings.getdict("ADDONS").items()):
             return
+        tuning.collect_garbage_less_often()
         from coletor.worker.options import check_scrapy_settings
 
         try:
@@ -38,6 +40,8 @@ class Command(crawl.Command):
         if isinstance(level := self.settings["LOG_LEVEL"], str):
             self.settings.set("LOG_LEVEL", level.upper(), "cmdline")
         if self.settings["BOT_NAME"] == "coletor" and self.settings["LOG_LEVEL"] != "DEBUG":
+            tuning.set_imports_aside()
+            tuning.skip_debug_records()
             for name in _START_UP_LOGGERS:
                 logging.getLogger(f"scrapy.{name}").addFilter(_is_more_than_a_listing)
 
