@@ -45,7 +45,11 @@ class NewsSpider(Harvester):
         lists_pages = article.rejection in ("front page", "listing") or (
             article.rejection == "too little text" and page.links and not article.published
         )
-        self.worker.admission.revisit(attempt.entry, "each_run" if lists_pages else "as_offered")
+        # An error page says nothing of what the URL usually is, so its rule stands.
+        if lists_pages or not article.rejection:
+            self.worker.admission.revisit(
+                attempt.entry, "each_run" if lists_pages else "as_offered"
+            )
         if article.rejection:
             attempt.end_as("listing" if lists_pages else "not_an_article", article.rejection)
         elif self.period.excludes(article.published):

@@ -15,6 +15,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+from scrapy.exceptions import CloseSpider
+
 from coletor.errors import ColetorError
 from coletor.frontier.client import Batch, Client, Reply, ServerFull, ServerUnavailable
 from coletor.frontier.crawl import Crawl
@@ -33,6 +35,10 @@ _RENEWALS_IN_A_LEASE = 4
 # The worker stops trusting a lease this much before the server does.
 _LEASE_MARGIN = 0.1
 _RETRY_SECONDS = 0.25
+
+
+class ChannelClosed(CloseSpider):
+    """No answer will come. As a CloseSpider it ends a callback without a traceback."""
 
 
 class Listener(Protocol):
@@ -69,6 +75,9 @@ class Channel:
         self._trusted_until = math.inf
         self._doubt_timer: asyncio.TimerHandle | None = None
         self._full_since: float | None = None
+        self._give_up_at = math.inf
+        self._closed = False
+        self._unanswered: set[asyncio.Future[Any]] = set()
 
     @property
     def session(self) -> str:
@@ -94,14 +103,26 @@ class Channel:
         self, name: str, arguments: dict[str, Any], undo: Callable[[Any], None] | None = None
     ) -> Any:
         """`undo` gets the result if the caller was cancelled before it could take it."""
+        if self._closed:
+            raise ChannelClosed
         result: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self.send(name, arguments, result.set_result)
+        self._unanswered.add(result)
         try:
-            return await asyncio.shield(result)
+            await asyncio.wait([result])
         except asyncio.CancelledError:
             if undo:
-                result.add_done_callback(lambda _: undo(result.result()))
+                result.add_done_callback(lambda _: result.cancelled() or undo(result.result()))
             raise
+        finally:
+            self._unanswered.remove(result)
+        if result.cancelled():
+            raise ChannelClosed
+        return result.result()
+
+    def lose_patience(self, seconds: float) -> None:
+        """A stopping worker waits only this much longer for a Redis that is down or full."""
+        self._give_up_at = time.monotonic() + seconds
 
     def poll_soon(self) -> None:
         self._wake.set()
@@ -124,6 +145,9 @@ class Channel:
                 timer.cancel()
             await self._deliver(self._client.batch([("leave", {})]))
         finally:
+            self._closed = True
+            for result in self._unanswered:
+                result.cancel()
             if self._doubt_timer:
                 self._doubt_timer.cancel()
             self._thread.shutdown(wait=False)
@@ -175,8 +199,11 @@ class Channel:
         if self._full_since is None:
             self._full_since = now
             logger.warning("%s. Nothing is lost: waiting for it to be given more memory.", error)
-        elif now - self._full_since > self._options.outage_seconds:
+        elif self._has_waited_enough(self._full_since):
             raise error
+
+    def _has_waited_enough(self, since: float) -> bool:
+        return time.monotonic() > min(since + self._options.outage_seconds, self._give_up_at)
 
     def _note_session(self, reply: Reply, renewed_at: float | None) -> None:
         self._doubt_if_overdue()
@@ -212,7 +239,7 @@ class Channel:
                 if failing_since is None:
                     failing_since = time.monotonic()
                     logger.warning("Waiting for Redis; nothing is lost (%s)", error)
-                elif time.monotonic() - failing_since > self._options.outage_seconds:
+                elif self._has_waited_enough(failing_since):
                     raise
                 else:
                     await asyncio.sleep(_RETRY_SECONDS)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from coletor.store.location import Store
 from coletor.store.model import ANSWER_FOLDER, StoreError, Visit
 from coletor.worker.attempt import Attempt
-from coletor.worker.channel import Channel
+from coletor.worker.channel import Channel, ChannelClosed
 from coletor.worker.grouping import Grouping
 from coletor.worker.options import Options
 
@@ -149,7 +149,7 @@ class Committer:
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 return dict(await self._channel.call("find_bodies", {"digests": digests}))
-        except TimeoutError:
+        except (TimeoutError, ChannelClosed):
             return {}
 
     async def _write(self, visits: Sequence[Visit], known: Mapping[str, str]) -> dict[str, str]:

@@ -189,4 +189,4 @@ def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
         if kept:
             yield "Saved arguments: " + ", ".join(sorted(kept))
     if not plan.sources:
-        yield f"No seeds given, so this waits for them: coletor seed {plan.crawl} URL"
+        yield f"No seeds given, so this waits for them: coletor seed {plan.crawl} SEED"

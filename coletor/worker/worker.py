@@ -17,7 +17,7 @@ from coletor.urls.normalize import without_password
 from coletor.worker import scrapy_private
 from coletor.worker.admission import Admission
 from coletor.worker.attempt import Attempt, processing
-from coletor.worker.channel import Channel
+from coletor.worker.channel import Channel, ChannelClosed
 from coletor.worker.committer import Committer
 from coletor.worker.download.turn import Turn, Turns
 from coletor.worker.intake import Intake, is_bookmark
@@ -243,6 +243,7 @@ class Worker:
     def _begin_draining(self) -> None:
         if not self._stopping:
             self._stopping = True
+            self.channel.lose_patience(self.options.drain_seconds)
             asyncio.get_running_loop().call_later(self.options.drain_seconds, self.turns.close)
         self._return_unstarted()
 
@@ -288,8 +289,12 @@ class Worker:
 
     def _stop_on_error(self, task: asyncio.Task[None]) -> None:
         error = None if task.cancelled() else task.exception()
-        if error is None:
+        if error is None or isinstance(error, ChannelClosed):
             return
+        if task is self._tasks["channel"]:
+            # Callbacks that wait for Redis are cut short, and that is no result.
+            for attempt in self._attempts.values():
+                attempt.postpone()
         if not isinstance(error, ColetorError):
             logger.error("The worker broke down", exc_info=error)
             error = ColetorError(f"the worker broke down: {reason_for(error)}")

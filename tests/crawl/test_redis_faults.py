@@ -109,3 +109,17 @@ def test_a_full_redis_is_waited_for(web, cluster, valkey):
     worker.wait()
 
     assert_complete(cluster, web)
+
+
+def test_a_callback_that_waits_for_a_lost_redis_does_not_keep_the_worker_alive(
+    web, cluster, valkey
+):
+    def article(request):
+        valkey.kill()
+        return page(title="Vacinação começa", text=f"<article><p>{'Os postos abrem. ' * 80}")
+
+    site = web.site({"/2024/05/09/vacinacao": article})
+    worker = cluster.crawl(*site.urls, spider="news", COLETOR_OUTAGE_SECONDS=1, expect=1)
+
+    assert "coletor: cannot use Redis" in worker.stderr
+    assert "Traceback" not in worker.stderr

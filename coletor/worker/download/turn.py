@@ -1,6 +1,7 @@
 """A turn at a host's gate, from the pass to its release."""
 
 import asyncio
+import logging
 import math
 import random
 import secrets
@@ -18,6 +19,9 @@ from coletor.worker.download.signals import is_overloaded, retry_after_seconds, 
 from coletor.worker.options import Options
 from coletor.worker.reasons import reason_for
 
+logger = logging.getLogger(__name__)
+
+_TROUBLED_HOSTS_LOGGED = 20
 _MAX_PASS_POLL_SECONDS = 1
 _MIN_PASS_POLL_SECONDS = 0.02
 
@@ -123,6 +127,8 @@ class Turn:
             report["group"] = gate_pass.group
         if "trouble" in report:
             report["politeness"] = options.politeness.for_resting()
+            if not report.get("unreachable"):
+                self._turns.log_trouble(gate_pass.host, report["trouble"])
         if self._sent_at is not None:
             now = time.monotonic()
             report["ago"] = int((now - (self._ended_at or now)) * 1000)
@@ -138,6 +144,7 @@ class Turns:
         self.channel, self.options = channel, options
         self.held: set[Turn] = set()
         self.closed = False
+        self._troubled_hosts: set[str] = set()
         self._waiting: set[asyncio.Timeout] = set()
 
     def take(self, gate_pass: Pass) -> Turn:
@@ -161,6 +168,13 @@ class Turns:
             raise Postponed from None
         finally:
             self._waiting.discard(scope)
+
+    def log_trouble(self, host: str, reason: str) -> None:
+        """Without a word, a crawl whose only host is resting looks as if it hung."""
+        if host not in self._troubled_hosts and len(self._troubled_hosts) < _TROUBLED_HOSTS_LOGGED:
+            self._troubled_hosts.add(host)
+            patience = self.options.politeness.patience_ms / 1000
+            logger.warning("Slowing down for %s, for up to %g s: %s", host, patience, reason)
 
     def close(self) -> None:
         self.closed = True
