@@ -20,7 +20,7 @@ from coletor.worker.download.bandwidth import Bandwidth
 from coletor.worker.download.spool import Spool
 from coletor.worker.download.transfer import Transfer
 from coletor.worker.folders.entries import account_of, place_of
-from coletor.worker.folders.session import MAX_NAMES_IN_A_FOLDER, Item, Place, Session
+from coletor.worker.folders.session import MAX_NAMES_IN_A_FOLDER, Item, Missing, Place, Session
 from coletor.worker.folders.sessions import Sessions, in_thread
 from coletor.worker.folders.walker import LISTING, Walker
 from coletor.worker.worker import Worker
@@ -56,6 +56,9 @@ class Fetcher:
                 self._sessions.discard(session)
                 raise
         except Exception as error:
+            if isinstance(error, Missing) and not attempt.entry.details.get("seed"):
+                turn.note_answer(404, Headers())
+                return Response(request.url, 404)
             explained = self._explained(error)
             turn.note_error(explained)
             raise explained from None

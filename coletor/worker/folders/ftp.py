@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 
 from coletor.worker.download import errors
 from coletor.worker.folders.ftp_listings import is_heading, item_in_list, item_in_mlsd
-from coletor.worker.folders.session import CHUNK_BYTES, Account, Item, LoginRefused, Place
+from coletor.worker.folders.session import CHUNK_BYTES, Account, Item, LoginRefused, Missing, Place
 
 _MAX_LISTING_BYTES = 128 * 2**20
 # Some servers give this as a 530, like a wrong password.
 _TOO_MANY = re.compile(r"too many|maximum|limit", re.IGNORECASE)
+# 550 also means that it may not be read.
+_NOT_FOUND = re.compile(r"550.*(?:no such|not found|cannot find|not exist)", re.IGNORECASE)
 
 
 class FtpSession:
@@ -120,6 +122,8 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except ftplib.error_perm as error:
+        if _NOT_FOUND.match(str(error)):
+            raise Missing from None
         raise errors.Hopeless(f"the server answered FTP {error}") from None
     except ftplib.Error as error:
         raise errors.Broken(f"the server answered FTP {error}") from None

@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterator
 
 from coletor.worker.download import errors
-from coletor.worker.folders.session import CHUNK_BYTES, Item, Place, left_out_link
+from coletor.worker.folders.session import CHUNK_BYTES, Item, Missing, Place, left_out_link
 
-_LASTING = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+_LASTING = (errno.EACCES, errno.EPERM, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
 # Opening a FIFO would otherwise wait for a writer.
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY
 
@@ -50,6 +50,8 @@ def _open(place: Place) -> int:
             finally:
                 os.close(parent)
     except OSError as error:
+        if error.errno == errno.ENOENT:
+            raise Missing from None
         if error.errno in _LASTING:
             raise errors.Hopeless(f"cannot open it: {os.strerror(error.errno).lower()}") from None
         raise

@@ -35,16 +35,18 @@ class Place:
     seed_depth: int
 
 
+class Missing(errors.Hopeless):
+    def __init__(self) -> None:
+        super().__init__("there is no such file or folder")
+
+
 class LoginRefused(errors.Hopeless):
     @classmethod
     def of(cls, account: Account, code: str) -> "LoginRefused":
         # Not the server's own words, which may repeat the password.
         if account.login:
             return cls(f"{account.name} refused the login: wrong user or password ({code})")
-        return cls(
-            f"{account.name} wants a login ({code}): write {account.scheme}://USER:PASSWORD@"
-            f"{account.name}/"
-        )
+        return cls(f"{account.name} wants a login ({code}): put a user and a password in the seed")
 
 
 class Session(Protocol):

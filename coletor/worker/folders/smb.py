@@ -24,6 +24,7 @@ from coletor.worker.folders.session import (
     Account,
     Item,
     LoginRefused,
+    Missing,
     Place,
     left_out_link,
 )
@@ -43,8 +44,6 @@ _SPECIAL_TAGS = (0x80000014, 0x80000023, 0x80000024, 0x80000025, 0x80000026)
 _LASTING = {
     NtStatus.STATUS_ACCESS_DENIED: "access is denied",
     NtStatus.STATUS_BAD_NETWORK_NAME: "the server has no such share",
-    NtStatus.STATUS_OBJECT_NAME_NOT_FOUND: "there is no such file or folder",
-    NtStatus.STATUS_OBJECT_PATH_NOT_FOUND: "there is no such file or folder",
     NtStatus.STATUS_OBJECT_NAME_INVALID: "the server takes no such name",
     NtStatus.STATUS_FILE_IS_A_DIRECTORY: "it is a folder now",
     NtStatus.STATUS_PATH_NOT_COVERED: "it is a DFS link: give its target as a seed",
@@ -203,6 +202,8 @@ def _text(name: bytes) -> str:
 def _explained() -> Iterator[None]:
     try:
         yield
+    except (exceptions.ObjectNameNotFound, exceptions.ObjectPathNotFound):
+        raise Missing from None
     except exceptions.SMBResponseException as error:
         if reason := _LASTING.get(error.status):
             raise errors.Hopeless(reason) from None
