@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any, Self
 
 import orjson
@@ -14,7 +15,10 @@ from coletor.store.model import Record, StoreError
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16000;
-CREATE TABLE visits (entry, attempt, has_records, sha256, duplicate_of, first_id, content_id);
+CREATE TABLE visits (
+    entry, attempt, has_records, sha256, duplicate_of, first_id, content_id, at, version
+);
+CREATE TABLE checks (entry PRIMARY KEY, attempt, confirmed_at, refusal) WITHOUT ROWID;
 CREATE TABLE contents (id INTEGER PRIMARY KEY, json);
 CREATE TABLE articles (key PRIMARY KEY, id, signature) WITHOUT ROWID;
 """
@@ -23,17 +27,18 @@ CREATE TABLE articles (key PRIMARY KEY, id, signature) WITHOUT ROWID;
 # body is the earliest visit that stored it in full or, if that was replaced, the earliest left.
 _CHOOSE = """
 CREATE TABLE latest AS
-    SELECT entry, max(attempt) AS attempt, has_records, sha256, duplicate_of, first_id, content_id
+    SELECT entry, max(attempt) AS attempt, has_records, sha256, duplicate_of, first_id, content_id,
+        at, version
     FROM visits GROUP BY entry ORDER BY attempt, entry;
 CREATE INDEX by_body ON latest (sha256, duplicate_of IS NOT NULL) WHERE sha256 IS NOT NULL;
 """
 
 _RECORDS = """
-SELECT json, sha256, duplicate_of, first_id, (
+SELECT entry, at, version, confirmed_at, json, sha256, duplicate_of, first_id, (
     SELECT first_id FROM latest AS original WHERE original.sha256 = latest.sha256
     ORDER BY original.duplicate_of IS NOT NULL, original.rowid LIMIT 1
 )
-FROM latest CROSS JOIN contents ON contents.id = content_id
+FROM latest CROSS JOIN contents ON contents.id = content_id LEFT JOIN checks USING (entry)
 WHERE has_records ORDER BY latest.rowid
 """
 
@@ -41,6 +46,39 @@ _OUTCOMES = """
 SELECT json FROM latest CROSS JOIN contents ON contents.id = content_id
 WHERE NOT has_records ORDER BY latest.rowid
 """
+
+# A refusal of a revisit is logged while it is the last word on its page.
+_REFUSALS = """
+SELECT refusal FROM latest CROSS JOIN checks USING (entry)
+WHERE refusal IS NOT NULL AND checks.attempt > latest.attempt ORDER BY checks.attempt
+"""
+
+_NOTE_CHECK = """
+INSERT INTO checks VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET
+    attempt = max(attempt, ?2),
+    confirmed_at = max(confirmed_at, ?3),
+    refusal = iif(?2 > attempt, ?4, refusal)
+"""
+
+_VERSION_BEFORE = """
+SELECT has_records, version, json FROM visits CROSS JOIN contents ON contents.id = content_id
+WHERE entry = ? AND at < ? ORDER BY attempt DESC LIMIT 1
+"""
+
+_ENDED = """
+SELECT entry, json FROM latest CROSS JOIN contents ON contents.id = content_id
+WHERE NOT has_records AND at >= ? ORDER BY latest.rowid
+"""
+
+_PREVIOUS_FIELDS = (
+    "fetched_at",
+    "sha256",
+    "title",
+    "warc_file",
+    "warc_offset",
+    "warc_length",
+    "file",
+)
 
 _COUNT = "SELECT count(*) FROM (SELECT 1 FROM visits WHERE has_records GROUP BY entry, attempt)"
 
@@ -56,7 +94,7 @@ class Export:
     def __enter__(self) -> Self:
         self._database = sqlite3.connect("")
         try:
-            with _temporary_file_errors():
+            with temporary_file_errors():
                 self._load()
         except BaseException:
             self._database.close()
@@ -68,22 +106,54 @@ class Export:
 
     def records(self) -> Iterator[Record]:
         """Yield the records in the order of their attempts, and each article once."""
-        with _temporary_file_errors():
+        return (record for *_, record in self._records())
+
+    def changes(self, since: datetime) -> Iterator[Record]:
+        """Yield the records that are new or changed since that moment, and then the vanished."""
+        moment = since.astimezone(UTC).isoformat(timespec="milliseconds")
+        execute = self._database.execute
+        with temporary_file_errors():
+            execute("CREATE INDEX IF NOT EXISTS by_entry ON visits (entry, attempt)")
+            for entry, at, version, record in self._records():
+                if at < moment:
+                    continue
+                before = execute(_VERSION_BEFORE, (entry, moment)).fetchone()
+                if not before or not before[0]:
+                    yield record | {"change": "new", "changed_at": at}
+                elif before[1] != version:
+                    old = orjson.loads(before[2])[0]
+                    previous = {name: old[name] for name in _PREVIOUS_FIELDS if name in old}
+                    yield record | {"change": "changed", "changed_at": at, "previous": previous}
+            for entry, content in execute(_ENDED, (moment,)):
+                before = execute(_VERSION_BEFORE, (entry, moment)).fetchone()
+                if before and before[0]:
+                    end = orjson.loads(content)
+                    reason = ": ".join(filter(None, (end["outcome"], end["detail"])))
+                    change = {"change": "vanished", "changed_at": end["at"], "reason": reason}
+                    yield from (record | change for record in orjson.loads(before[2]))
+
+    def _records(self) -> Iterator[tuple[str, str, str, Record]]:
+        """Each with its visit's entry, time and version."""
+        with temporary_file_errors():
             self._database.execute("DELETE FROM articles")
-            for content, sha256, written, first_id, original in self._database.execute(_RECORDS):
+            for row in self._database.execute(_RECORDS):
+                entry, at, version, confirmed_at, content, sha256, written, first_id, original = row
                 for record in orjson.loads(content):
                     # Any other value is the spider's own.
                     if sha256 and record.get("duplicate_of") == written:
                         is_copy = original != first_id
                         record["duplicate_of"] = orjson.loads(original) if is_copy else None
+                    if confirmed_at and confirmed_at > at:
+                        record.setdefault("checked_at", confirmed_at)
                     if not _is_article(record) or self._is_new_article(record):
-                        yield record
+                        yield entry, at, version, record
 
     def outcomes(self) -> Iterator[dict[str, Any]]:
         """Yield the crawl's log: the url, outcome, detail and time of visits with no record."""
-        with _temporary_file_errors():
-            for (content,) in self._database.execute(_OUTCOMES):
-                yield orjson.loads(content)
+        with temporary_file_errors():
+            for query in (_OUTCOMES, _REFUSALS):
+                for (content,) in self._database.execute(query):
+                    yield orjson.loads(content)
 
     def _is_new_article(self, record: Record) -> bool:
         """Also marks a near-copy. Workers do both, but remember only the recent articles."""
@@ -109,9 +179,14 @@ class Export:
         for number, visit in enumerate(self._store.visits()):
             records = visit["records"]
             content = records or {key: visit[key] for key in ("url", "outcome", "detail", "at")}
-            execute("INSERT INTO contents VALUES (?, ?)", (number, orjson.dumps(content)))
+            encoded = orjson.dumps(content)
+            if "check" in visit:
+                found = (visit["at"], None) if "page" in visit else ("", encoded)
+                execute(_NOTE_CHECK, (visit["entry_id"], visit["check"], *found))
+                continue
+            execute("INSERT INTO contents VALUES (?, ?)", (number, encoded))
             execute(
-                "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     visit["entry_id"],
                     visit["attempt"],
@@ -120,10 +195,19 @@ class Export:
                     visit.get("duplicate_of"),
                     orjson.dumps(records[0]["id"]) if records else None,
                     number,
+                    visit["at"],
+                    _version(visit) if records else None,
                 ),
             )
         self._database.executescript(_CHOOSE)
         (self.visit_count,) = execute(_COUNT).fetchone()
+
+
+def _version(visit: dict[str, Any]) -> str | int:
+    """What tells one version of a page from another. An ordinary spider has only its items."""
+    page = visit.get("page", {})
+    digest = page.get("gist") or page.get("digest") or visit["records"][0].get("sha256")
+    return digest if isinstance(digest, str) else hash(orjson.dumps(visit["records"]))
 
 
 def _is_article(record: Record) -> bool:
@@ -135,10 +219,10 @@ def _is_article(record: Record) -> bool:
 
 
 @contextmanager
-def _temporary_file_errors() -> Iterator[None]:
+def temporary_file_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:
         raise StoreError(
-            f"cannot use the export's temporary file: {error} (TMPDIR chooses its folder)"
+            f"cannot use a temporary file: {error} (TMPDIR chooses its folder)"
         ) from error

@@ -37,7 +37,10 @@ def encode(visit: Visit, place: BodyPlace | None) -> bytes:
         "outcome": visit.outcome,
         "detail": without_url_password(visit.detail),
         "at": at.astimezone(UTC).isoformat(timespec="milliseconds"),
+        **visit.notes,
     }
+    if visit.is_check:
+        line["attempt"], line["check"] = 0, visit.attempt
     where: Record = {}
     original = None
     if place and visit.capture:

@@ -71,6 +71,10 @@ class Visit:
     capture: Capture | None = None
     files: dict[str, bytes | Path] = field(default_factory=dict)
     keep_body: bool = True
+    # Further keys of its journal line.
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    # A check found nothing that should replace the entry's earlier visit.
+    is_check: bool = False
 
     def __post_init__(self) -> None:
         for name in self.files:

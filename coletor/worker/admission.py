@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 
 from coletor.frontier.model import MAX_LINK_BAND, Candidate, Entry, admission
+from coletor.refresh.pages import HINTS, KNOWN
 from coletor.urls.identity import fingerprint
 from coletor.urls.normalize import host_of, normalize
 from coletor.urls.scope import scope_keys, seed_roots
@@ -53,6 +54,9 @@ class Admission:
         details = entry.details
         if "key" in details:
             return fingerprint_of_key(details["key"])
+        if HINTS in details:
+            # The crawl may also want that URL as a page.
+            return _hashed(f"{HINTS} {fingerprint(entry.url, self._aliases)}")
         if "method" not in details and "body" not in details:
             return fingerprint(entry.url, self._aliases)
         body = details.get("body", "").encode("latin-1")
@@ -120,7 +124,7 @@ class Admission:
             self.count_refused("max_depth", sum(1 for _ in urls))
             return
         # Most links of a page were on earlier pages too, and cost only this look-up.
-        salt = hash((model.details.get("visit"), scoped))
+        salt = hash((model.details.get("visit"), scoped, HINTS in model.details))
         recent, older = self._recent, self._older
         fresh = [link for link in urls if hash(link) ^ salt not in recent]
         band, candidates, marks = link_band(priority), [], []
@@ -182,13 +186,16 @@ class Admission:
         entry = self.with_login_apart(entry)
         host, seen = host_of(entry.url), str(self.fingerprint_of(entry))
         visit = entry.details.get("visit")
-        guard = "" if visit == ALWAYS else self._in_this_run(seen) if visit == EACH_RUN else seen
+        guard = "" if visit == ALWAYS else self.in_this_run(seen) if visit == EACH_RUN else seen
         keys = scope_keys(entry.url, self.arguments.scope) if scoped else ()
+        if KNOWN in entry.details:
+            # What was known of a page does not hold for the target of its redirect.
+            entry = replace(entry, details={k: v for k, v in entry.details.items() if k != KNOWN})
         if not scoped and not entry.details.get("seed"):
             entry = replace(entry, details={**entry.details, "unscoped": True})
         return (host, band, entry.payload(host), seen, guard, keys, metered)
 
-    def _in_this_run(self, seen: str) -> str:
+    def in_this_run(self, seen: str) -> str:
         return str(_hashed(f"{self.run} {seen}"))
 
     def _is_too_deep(self, entry: Entry) -> bool:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
 from coletor import quantities
+from coletor.errors import UsageError
 from coletor.extract.topic import Topic
 from coletor.urls.scope import SCOPES
 
@@ -19,7 +21,28 @@ SAVED_NAMES = (
     "max_depth",
     "max_time",
     "render",
+    "refresh",
 )
+AUTO = "auto"
+
+
+@dataclass(frozen=True, slots=True)
+class Refresh:
+    # What lasts: "auto", an interval in seconds, or nothing.
+    mode: str = ""
+    interval_seconds: float = 0
+    now: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        word = text.strip().lower()
+        if word in ("", "off", "now", AUTO):
+            return cls(AUTO if word == AUTO else "", now=word == "now")
+        with suppress(UsageError):
+            if (seconds := quantities.duration_seconds("refresh", word)) >= 1:
+                return cls(f"{seconds:.3f}", seconds)
+        expected = "now, auto, off, or an interval of 1s or more, such as 30m, 6h or 7d"
+        raise quantities.wrong_value("refresh", text, expected)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +53,7 @@ class Arguments:
     topic: Topic | None
     max_depth: int | None
     render: bool
+    refresh: Refresh
     # The budgets that the frontier enforces, in its units. 0 is no limit.
     budgets: Mapping[str, int]
 
@@ -46,6 +70,7 @@ class Arguments:
             topic=Topic(given["topic"]) if given.get("topic") else None,
             max_depth=whole("max_depth") if given.get("max_depth") else None,
             render=quantities.flag("render", given.get("render") or False),
+            refresh=Refresh.parse(given.get("refresh") or ""),
             budgets={
                 "max_pages": whole("max_pages"),
                 "max_pages_per_host": whole("max_pages_per_host"),

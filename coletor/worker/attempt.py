@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coletor.frontier.model import Entry, Lease
+from coletor.refresh.pages import KNOWN, Known
 from coletor.store.model import Capture, Record, Visit
 from coletor.urls.normalize import without_password
 from coletor.urls.zones import Zone
@@ -42,6 +43,9 @@ class Attempt:
     evidence: dict[str, bytes | Path] = field(default_factory=dict)
     outcome: str | None = None
     detail: str = ""
+    # For the journal: see revisits.py. A check leaves the page's stored version standing.
+    notes: dict[str, Any] = field(default_factory=dict)
+    is_check: bool = False
     slot_freed_at: float = 0.0  # on the monotonic clock
 
     @property
@@ -58,7 +62,21 @@ class Attempt:
 
     @property
     def is_page(self) -> bool:
-        return 200 <= self.status < 300 and self.outcome != "redirected"
+        return (200 <= self.status < 300 or self.is_unchanged) and self.outcome != "redirected"
+
+    @property
+    def is_revisit(self) -> bool:
+        return KNOWN in self.entry.details
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether a revisit's answer says, or shows, that the body is the one already stored."""
+        known = Known.of(self.entry)
+        if known is None or self.capture is None:
+            return False
+        if self.status == 304:
+            return bool(known.conditions())
+        return 200 <= self.status < 300 and self.capture.sha256 == known.page.get("digest")
 
     def postpone(self, *, keep_place: bool = True) -> None:
         """Return the entry to its queue, with no attempt spent."""
@@ -96,6 +114,8 @@ class Attempt:
             capture=self.capture,
             files=self.files,
             keep_body=self.keep_body and bool(self.records),
+            notes=self.notes,
+            is_check=self.is_check,
         )
 
     def _outcome(self) -> tuple[str, str]:

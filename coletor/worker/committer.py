@@ -41,9 +41,14 @@ class _Group:
 
 class Committer:
     def __init__(
-        self, store: Store, channel: Channel, options: Options, fail: Callable[[Attempt, str], None]
+        self,
+        store: Store,
+        channel: Channel,
+        options: Options,
+        fail: Callable[[Attempt, str], None],
+        next_visit: Callable[[Attempt], object] = lambda _: None,
     ) -> None:
-        self._fail = fail
+        self._fail, self._next_visit = fail, next_visit
         self._writer = store.writer(channel.session)
         self._channel, self._options = channel, options
         self._thread = ThreadPoolExecutor(1, "coletor-store")
@@ -126,13 +131,17 @@ class Committer:
                 continue
             ack = {
                 "token": attempt.lease.token,
-                "outcome": visit.outcome,
+                "outcome": "changed" if attempt.is_revisit and visit.records else visit.outcome,
                 "page": attempt.is_page,
                 "records": bool(visit.records),
-                # A redirect's target takes over its place in the host's budget.
-                "refund": not attempt.is_page and visit.outcome != "redirected",
+                # A redirect's target takes over its place in the host's budget. A revisit had none.
+                "refund": not (
+                    attempt.is_page or attempt.is_revisit or visit.outcome == "redirected"
+                ),
                 "commit_wait": int((time.monotonic() - attempt.slot_freed_at) * 1000),
             }
+            if next_visit := self._next_visit(attempt):
+                ack["next_visit"] = next_visit
             self._channel.send("ack", ack)
         if new_bodies and (window := self._options.duplicate_window):
             self._channel.send("remember_bodies", {"bodies": new_bodies, "window": window})

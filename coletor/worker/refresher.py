@@ -1,0 +1,135 @@
+"""A worker's part in `refresh`: sweep the journal, and say when each page is due again."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterator
+from itertools import islice
+from threading import Event
+from typing import Any
+
+from coletor.frontier.model import MAX_LINK_BAND, Entry
+from coletor.refresh import pages
+from coletor.refresh.pages import HINTS, Known
+from coletor.refresh.policy import Policy
+from coletor.refresh.sweep import Page, pages_in
+from coletor.store.location import Store
+from coletor.urls.normalize import host_of
+from coletor.worker import hints
+from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, EACH_RUN, INDEX, Admission
+from coletor.worker.arguments import AUTO, Refresh
+from coletor.worker.attempt import Attempt
+from coletor.worker.channel import Channel
+
+logger = logging.getLogger(__name__)
+
+_CLAIM_POLL_SECONDS = 0.25
+
+
+class Refresher:
+    def __init__(
+        self,
+        channel: Channel,
+        admitter: Admission,
+        store: Store,
+        policy: Policy,
+        *,
+        seeks_sitemaps: bool,
+    ) -> None:
+        self._channel, self._admitter, self._store = channel, admitter, store
+        self._policy, self._seeks_sitemaps = policy, seeks_sitemaps
+        self._sweeping = asyncio.Lock()
+
+    async def sweep(self) -> None:
+        """Returns once no sweep is left, whether this worker or another read it."""
+        async with self._sweeping:
+            while claim := await self._channel.call("claim_sweep", {}):
+                if claim.get("busy"):
+                    await asyncio.sleep(_CLAIM_POLL_SECONDS)
+                else:
+                    await self._read(claim["token"], claim["cursor"], Refresh.parse(claim["mode"]))
+
+    def next_visit(self, attempt: Attempt) -> dict[str, Any] | None:
+        """For the ack of a concluded attempt. None leaves its page unwatched."""
+        refresh = self._admitter.arguments.refresh
+        if not refresh.mode or not (entry := pages.for_next_visit(attempt.entry)):
+            return None
+        at = attempt.capture.fetched_at.timestamp() if attempt.capture else time.time()
+        known, page = Known.of(attempt.entry), attempt.notes.get("page")
+        if known:
+            known = known.after(page, at, is_check=attempt.is_check)
+        elif page:
+            known = Known.first(page, at)
+            self._seek_sitemaps(attempt.entry_id, entry, refresh)
+        if known is None or known.is_given_up or not _is_wanted(entry, refresh):
+            return None
+        return self._visit(entry, known, refresh) | {"changed": "change" in attempt.notes}
+
+    async def _read(self, token: str, cursor: str, refresh: Refresh) -> None:
+        abandoned = Event()
+        found, unknown = pages_in(self._store, cursor, abandoned), 0
+        try:
+            while True:
+                part = await asyncio.to_thread(list, islice(found, CANDIDATES_IN_AN_OPERATION))
+                unknown += sum(page.entry is None for page in part)
+                step = {
+                    "token": token,
+                    "after": cursor,
+                    "cursor": (cursor := part[-1].entry_id if part else cursor),
+                    "visits": list(self._visits(part, int(token), refresh)),
+                    "is_last": len(part) < CANDIDATES_IN_AN_OPERATION,
+                }
+                if not await self._channel.call("admit_sweep", step) or step["is_last"]:
+                    break
+        finally:
+            abandoned.set()
+        if unknown:
+            logger.warning(
+                "Pages left out of the refresh: %s. They were fetched by POST, or with credentials,"
+                " which the store does not keep.",
+                f"{unknown:,}",
+            )
+
+    def _visits(self, part: list[Page], token: int, refresh: Refresh) -> Iterator[dict[str, Any]]:
+        for entry_id, entry, known, last_token in part:
+            if entry is None or not _is_wanted(entry, refresh):
+                continue
+            if refresh.mode:
+                self._seek_sitemaps(entry_id, entry, refresh)
+                yield self._visit(entry, known, refresh)
+            elif last_token < token:
+                visit = self._visit(entry, known, refresh)
+                if entry.details.get("visit") == EACH_RUN:
+                    visit["guard"] = self._admitter.in_this_run(visit["fingerprint"])
+                yield visit
+
+    def _visit(self, entry: Entry, known: Known, refresh: Refresh) -> dict[str, Any]:
+        fingerprint, host = self._admitter.fingerprint_of(entry), host_of(entry.url)
+        is_hub, period = bool(known.page.get("hub")), refresh.interval_seconds
+        if refresh.mode == AUTO:
+            period = self._policy.wait_seconds(known.history, is_hub=is_hub)
+        left = min(max(known.visited_at + period - time.time(), 0), period)
+        return {
+            "fingerprint": str(fingerprint),
+            "host": host,
+            # On a host that cannot keep up, a page never fetched goes before one that was.
+            "band": MAX_LINK_BAND if is_hub and _leads_on(entry) else -MAX_LINK_BAND,
+            "payload": known.attached_to(entry, fingerprint).payload(host),
+            "visited": round(known.visited_at * 1000),
+            "period": round(period * 1000),
+            "wait": round(left * 1000),
+        }
+
+    def _seek_sitemaps(self, entry_id: str, entry: Entry, refresh: Refresh) -> None:
+        is_start = entry.details.get("seed") and not entry.details.get("leaf")
+        if is_start and self._seeks_sitemaps and refresh.mode == AUTO:
+            hints.seek(self._admitter, entry_id, entry)
+
+
+def _is_wanted(entry: Entry, refresh: Refresh) -> bool:
+    return HINTS not in entry.details or refresh.mode == AUTO
+
+
+def _leads_on(entry: Entry) -> bool:
+    """Seeds and the first sitemaps: few enough that they cannot hold back new links."""
+    return bool(entry.details.get("seed")) or entry.details.get(INDEX) == 1
