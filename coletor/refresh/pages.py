@@ -127,7 +127,7 @@ def journal_form(entry: Entry) -> dict[str, Any] | None:
     if details := entry.details:
         text = orjson.dumps(details).decode()
         if (
-            "cookies" in details
+            details.keys() & {"login", "cookies"}
             or any(name.lower() not in _PLAIN_HEADERS for name in details.get("headers", ()))
             or any(name.startswith("http_") for name in details.get("meta", ()))
             or without_password(text) != text
