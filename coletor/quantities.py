@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Collection
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from coletor.errors import UsageError
 from coletor.text import printable
@@ -44,6 +46,17 @@ def duration_seconds(name: str, value: object) -> float:
     if not match or match[2].lower() not in _SECONDS_IN:
         raise wrong_value(name, value, "a duration such as 90, 45s, 10m, 2h or 1d")
     return number(name, float(match[1]) * _SECONDS_IN[match[2].lower()])
+
+
+def moment(name: str, value: str) -> datetime:
+    """A duration counts back from now. A date or a time with no zone is local."""
+    text = value.strip()
+    with suppress(ValueError, OverflowError, OSError, UsageError):
+        # A bare number could be a year, a day or seconds.
+        if _NUMBER_AND_UNIT.fullmatch(text) and text[-1].isalpha():
+            return datetime.now(UTC) - timedelta(seconds=duration_seconds(name, text))
+        return datetime.fromisoformat(text).astimezone(UTC)
+    raise wrong_value(name, value, "a time such as 2024-01-31, 2024-01-31T18:00-03:00, 6h or 7d")
 
 
 def bytes_per_second(name: str, value: object) -> float:

@@ -7,6 +7,7 @@ import orjson
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from coletor.errors import UsageError
 from coletor.lookups import cookbook
 from coletor.lookups.answers import answer_name
 from coletor.worker.browser.seeding import LookupSeeding
@@ -23,6 +24,8 @@ class LookupSpider(Spider):
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
         self._lookups = LookupSeeding()
+        if arguments.get("refresh"):
+            raise UsageError("refresh is for crawls: to repeat a lookup, send its request again")
         if "recipes" in arguments:
             arguments["recipes"] = cookbook.pack(str(arguments["recipes"]))
         super().__init__(name, **arguments)

@@ -20,6 +20,7 @@ from coletor.worker.harvester import Harvester
 class NewsSpider(Harvester):
     name = "news"
     own_arguments = ("since", "until")
+    _finds_sitemaps = True
 
     def configure(self, arguments: Mapping[str, str]) -> None:
         self.period = Period.parse(arguments.get("since", ""), arguments.get("until", ""))

@@ -34,9 +34,17 @@ def export(
     text: Annotated[
         bool, typer.Option("--text", help="Add each page's text, read from its stored body.")
     ] = False,
+    changed_since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN",
+            help="Only what is new, changed or vanished since a date, a time, or 6h ago.",
+        ),
+    ] = None,
     setting: SettingOptions = None,
 ) -> None:
     """Write a crawl's records, one for each result."""
+    from coletor import quantities
     from coletor.search.texts import with_text
     from coletor.store.export import Export
     from coletor.store.formats import write_csv, write_jsonl
@@ -49,6 +57,9 @@ def export(
         raise UsageError(f"cannot write {suffix}: name the file .jsonl, .csv or .parquet")
     if log and text:
         raise UsageError("give --log or --text, not both: the log's URLs have no stored body")
+    if log and changed_since is not None:
+        raise UsageError("give --log or --changed-since, not both")
+    since = None if changed_since is None else quantities.moment("--changed-since", changed_since)
     if suffix == ".parquet":
         require_pyarrow()
     settings = load_settings(setting)
@@ -60,7 +71,7 @@ def export(
         store = readable_store(found, settings)
     write = {".csv": write_csv, ".parquet": write_parquet}.get(suffix, write_jsonl)
     with Export(store) as results, _destination(output) as stream:
-        rows = results.outcomes() if log else results.records()
+        rows = results.outcomes() if log else results.changes(since) if since else results.records()
         written = write(with_text(store, rows) if text else rows, stream)
         visible = results.visit_count
     if output:

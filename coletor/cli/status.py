@@ -68,6 +68,7 @@ def _described(metrics: "Metrics") -> str:
         "queued": f"{status.queued:,}"
         + (f" on {status.hosts:,} hosts" if status.hosts > 1 else "")
         + (f" ({status.spilled:,} in the store)" if status.spilled else ""),
+        "scheduled": f"{status.scheduled:,} to be refreshed" if status.scheduled else "",
         "leased": f"{status.leased:,}",
         "done": f"{status.done:,}" + (f" ({tally(status.outcomes)})" if status.outcomes else ""),
         "dead": f"{status.dead:,}",

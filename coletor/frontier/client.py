@@ -23,11 +23,22 @@ Operation = tuple[str, Any]
 # One script is made of these files. Each uses only those before it.
 _LUA_FILES = (
     *("keys", "state", "seen", "cohorts", "tallies", "stubs", "queues", "spill", "gates", "rests"),
-    *("release", "settle", "admit", "seeds", "runs", "nodes", "lease", "robots", "bodies"),
+    *(
+        "refresh",
+        "release",
+        "settle",
+        "admit",
+        "seeds",
+        "runs",
+        "nodes",
+        "lease",
+        "robots",
+        "bodies",
+    ),
     *("inspect", "notes", "cookies", "metrics", "places", "apply"),
 )
 # A full server refuses only these, so that gates and leases are still looked after.
-_GROWING = frozenset({"admit", "admit_seeds", "inject"})
+_GROWING = frozenset({"admit", "admit_seeds", "admit_sweep", "inject"})
 _PASSING_FAULT = re.compile(r"MISCONF|BUSY|NOREPLICAS|READONLY|Can't run script with write flag")
 
 

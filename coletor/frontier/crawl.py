@@ -91,6 +91,8 @@ class Crawl:
         join_only: bool = False,
         forgets: bool = False,
         boot_seconds: float = 0,
+        refresh: str = "",
+        refresh_now: bool = False,
     ) -> tuple[str, dict[str, str]]:
         """Returns how it went (new, again, resumed or joined), and the former arguments.
 
@@ -108,6 +110,8 @@ class Crawl:
             default_name=default_name,
             join_only=join_only,
             forgets=forgets,
+            refresh=refresh,
+            refresh_now=refresh_now,
             boot_time=round(boot_seconds * 1000),
         )
         if refusal := reply.get("refused"):

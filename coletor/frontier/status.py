@@ -15,6 +15,7 @@ class Status:
     admitted: int
     queued: int
     spilled: int
+    scheduled: int
     leased: int
     done: int
     dead: int
@@ -46,12 +47,14 @@ class Status:
             names = sorted(name for name in fields if name.startswith(prefix))
             return {name.removeprefix(prefix): number(name) for name in names}
 
-        unread = reply["reading"] + reply["abandoned"]
+        unread = reply["reading"] + reply["abandoned"] + bool(fields.get("sweep"))
         pending = number("queued") + number("leased") + reply["seeds"] + unread
         if fields.get("paused") == "1":
             state = "paused"
         elif not pending:
-            state = "waiting" if reply["workers"] else "finished"
+            state = (
+                "waiting" if reply["workers"] else "stopped" if reply["scheduled"] else "finished"
+            )
         elif reply.get("spent"):
             state = "spent"
         else:
@@ -65,6 +68,7 @@ class Status:
             admitted=number("admitted"),
             queued=number("queued"),
             spilled=number("spilled"),
+            scheduled=reply["scheduled"],
             leased=number("leased"),
             done=number("done"),
             dead=number("dead"),

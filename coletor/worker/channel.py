@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 # An entry's links must be in before its ack, so these keep their order among themselves.
 # The others overtake them, and go on while Redis is full.
 _ORDERED = frozenset(
-    {"admit", "admit_seeds", "finish_source", "ack", "dissolve", "remember_bodies"}
+    {"admit", "admit_seeds", "admit_sweep", "finish_source", "ack", "dissolve", "remember_bodies"}
 )
 # Redis takes about 10 ms for this many, and serves no one else meanwhile.
 _CANDIDATES_IN_A_BATCH = 500

@@ -19,6 +19,7 @@ from coletor.extract.robots import RobotsRules, robots_text
 from coletor.extract.sitemaps import SitemapEntry
 from coletor.frontier.model import MAX_LINK_BAND, Entry
 from coletor.urls.normalize import host_of, origin_of, without_password
+from coletor.worker import hints
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, EACH_RUN, INDEX
 from coletor.worker.attempt import Attempt
 from coletor.worker.worker import Worker
@@ -84,6 +85,8 @@ class Indexes:
                 await self._offer_sitemaps(entries)
             else:
                 await self._offer_pages(entries, "sitemap")
+        least_wait = self._worker.options.refresh_policy.min_seconds
+        await hints.give(self._admission, self._worker.channel, entries, least_wait)
         self._attempt.end_as("listing", f"a sitemap or feed of {len(entries):,} URLs")
 
     def follow(self, urls: Iterable[str]) -> None:

@@ -10,6 +10,7 @@ from scrapy.settings import BaseSettings, default_settings
 from coletor import quantities
 from coletor.errors import UsageError
 from coletor.frontier.model import Politeness, Slot
+from coletor.refresh.policy import Policy
 from coletor.urls.identity import ALIASES
 from coletor.urls.normalize import LOCAL_FILES, host_of, normalize
 
@@ -42,6 +43,7 @@ class Options:
     upload_seconds: float
     queue_in_redis: int
     duplicate_window: int
+    refresh_policy: Policy
     aliases: frozenset[str] | None
     supervised: bool
     node: str
@@ -62,6 +64,7 @@ class Options:
 
         check_scrapy_settings(settings)
         default = Slot(_ms(number("DOWNLOAD_DELAY")), whole("CONCURRENT_REQUESTS_PER_DOMAIN", 1))
+        least_wait = number("COLETOR_REFRESH_MIN_SECONDS", 0.1)
         agent = settings["ROBOTSTXT_USER_AGENT"] or settings["USER_AGENT"] or "coletor"
         return cls(
             politeness=Politeness(
@@ -93,6 +96,7 @@ class Options:
             upload_seconds=number("COLETOR_UPLOAD_SECONDS", 0.01),
             queue_in_redis=whole("COLETOR_QUEUE_IN_REDIS"),
             duplicate_window=whole("COLETOR_DUPLICATE_WINDOW"),
+            refresh_policy=Policy(least_wait, number("COLETOR_REFRESH_MAX_SECONDS", least_wait)),
             aliases=_aliases(settings),
             supervised=flag("COLETOR_SUPERVISED"),
             node=str(settings["COLETOR_NODE"] or ""),

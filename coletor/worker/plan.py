@@ -9,7 +9,7 @@ from coletor.config import unknown_name
 from coletor.errors import UsageError
 from coletor.frontier.status import Status
 from coletor.seeds.sources import split_seeds_argument
-from coletor.worker.arguments import SAVED_NAMES, Arguments
+from coletor.worker.arguments import SAVED_NAMES, Arguments, Refresh
 from coletor.worker.seeding import Seeding, Source
 
 
@@ -57,6 +57,15 @@ class Plan:
     def parse(self, arguments: Mapping[str, str]) -> Arguments:
         self.configure(arguments)
         return Arguments.parse(arguments, self.default_scope)
+
+    @property
+    def refreshes_now(self) -> bool:
+        return Refresh.parse(self.given.get("refresh", "")).now
+
+    @property
+    def saved(self) -> dict[str, str]:
+        """The arguments to save with the crawl. `refresh=now` is for this start alone."""
+        return {**self.given, **({"refresh": ""} if self.refreshes_now else {})}
 
     def can_fail(self, status: Status) -> bool:
         """Whether a run that fetched no page is a failure. An ordinary spider may need none."""

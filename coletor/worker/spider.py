@@ -11,6 +11,7 @@ from scrapy.settings import BaseSettings, default_settings
 from coletor.extract.html import Page, decode, is_html, read_page
 from coletor.extract.topic import prose_of
 from coletor.urls.normalize import without_password
+from coletor.worker import hints
 from coletor.worker.admission import EACH_RUN
 from coletor.worker.attempt import Attempt
 from coletor.worker.plan import Plan
@@ -44,6 +45,8 @@ class Spider(scrapy.Spider):
     default_scope: ClassVar[str] = "any"
     # The names of this spider's own arguments. They are saved with the crawl.
     own_arguments: ClassVar[tuple[str, ...]] = ()
+    # If not, `refresh=auto` looks for them itself.
+    _finds_sitemaps: ClassVar[bool] = False
 
     def __init__(self, name: str | None = None, **arguments: Any) -> None:
         # scrapyd's own arguments, such as _job, become attributes as they do in Scrapy.
@@ -158,6 +161,11 @@ class Spider(scrapy.Spider):
         if attempt.relevance is not None:
             record["relevance"] = round(attempt.relevance, 3)
         return record
+
+    async def _read_hints(self, response: Response) -> None:
+        worker, attempt = Worker.of(self.crawler), self._attempt(response)
+        least_wait = worker.options.refresh_policy.min_seconds
+        await hints.read(worker.admission, worker.channel, attempt, response, least_wait)
 
     def _seeding(self) -> Seeding:
         return Seeding()

@@ -13,7 +13,7 @@ from coletor.frontier.crawl import Crawl, Identity
 from coletor.store.location import Store, open_store
 from coletor.text import printable, shortened
 from coletor.urls.identity import DEFAULT_ALIASES, RULES_VERSION
-from coletor.worker.arguments import Arguments
+from coletor.worker.arguments import Arguments, Refresh
 from coletor.worker.options import Options
 from coletor.worker.plan import Plan
 
@@ -42,8 +42,10 @@ def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Members
     crawl = Crawl(server, plan.crawl)
     if not server.has_data():
         plan.parse(plan.given)
+        _check_refresh(plan, options, exists=False)
     server.open()
     saved = crawl.saved()
+    _check_refresh(plan, options, exists=saved is not None)
     same_spider = saved and saved.spider == plan.spider
     arguments = plan.parse({**(saved.arguments if saved and same_spider else {}), **plan.given})
     identity = saved.identity if saved else _new_identity(plan, settings, options)
@@ -57,7 +59,7 @@ def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Members
     how, former = crawl.start(
         spider=plan.spider,
         identity=identity,
-        arguments=plan.given,
+        arguments=plan.saved,
         fields={
             **{name: limit for name, limit in arguments.budgets.items() if name in plan.given},
             "seed_key": seed_key_of(plan, settings),
@@ -68,6 +70,8 @@ def enter_crawl(plan: Plan, settings: BaseSettings, options: Options) -> Members
         default_name=plan.crawl == plan.spider,
         join_only=join_only,
         forgets=plan.forgets,
+        refresh=arguments.refresh.mode,
+        refresh_now=plan.refreshes_now,
         boot_seconds=_boot_seconds(),
     )
     started = crawl.saved()
@@ -152,6 +156,16 @@ def _shared_store(name: str, identity: Identity, settings: BaseSettings, options
     return store
 
 
+def _check_refresh(plan: Plan, options: Options, *, exists: bool) -> None:
+    refresh = Refresh.parse(plan.given.get("refresh", ""))
+    if refresh.now and not exists and not plan.sources:
+        raise UsageError(
+            f'there is no crawl "{plan.crawl}" to refresh: name one with -a crawl=NAME'
+        )
+    if (refresh.now or refresh.mode) and options.store_per_node:
+        raise UsageError("refresh reads the crawl's whole store: COLETOR_STORE_PER_NODE splits it")
+
+
 def _check_url_rules(identity: Identity, options: Options) -> None:
     if identity.url_rules != str(RULES_VERSION):
         raise ColetorError(f"the crawl uses URL rules {identity.url_rules}: upgrade coletor")
@@ -170,14 +184,18 @@ def _boot_seconds() -> float:
 
 def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
     fetched = "." if plan.forgets else ": only its seeds and new URLs are fetched."
+    if plan.refreshes_now:
+        fetched = ": its pages are visited again."
     yield {
         "new": 'Starting crawl "{}".',
         "again": 'Starting a new run of crawl "{}"' + fetched,
         "resumed": 'Resuming crawl "{}".',
         "joined": 'Joining crawl "{}".',
     }[how].format(plan.crawl)
+    if plan.refreshes_now and how in ("resumed", "joined"):
+        yield "This carries on the refresh that is under way."
     if how != "new":
-        for name, value in plan.given.items():
+        for name, value in plan.saved.items():
             if former.get(name, "") != value:
                 old, new = (shortened(text or "unset") for text in (former.get(name), value))
                 yield f"{name} changed: {old} -> {new}"
@@ -188,5 +206,7 @@ def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
         ]
         if kept:
             yield "Saved arguments: " + ", ".join(sorted(kept))
-    if not plan.sources:
+    if Refresh.parse({**former, **plan.saved}.get("refresh", "")).mode:
+        yield "This keeps refreshing the crawl's pages until it is stopped, or a budget is spent."
+    elif not plan.sources and not plan.refreshes_now:
         yield f"No seeds given, so this waits for them: coletor seed {plan.crawl} SEED"

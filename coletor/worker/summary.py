@@ -32,7 +32,10 @@ def progress_line(status: Status, pages_per_second: float) -> str:
 
 def summary(crawl: Crawl, status: Status, store: Store) -> Iterator[str]:
     waiting, name = status.queued + status.leased + status.seeds, status.crawl
-    if not waiting and not status.seeds_unread:
+    if not waiting and not status.seeds_unread and status.scheduled:
+        ending = f"has spent its {status.spent}" if status.spent else "is up to date for now"
+        advice = f" {counted(status.scheduled, 'page')} will be refreshed while a worker runs."
+    elif not waiting and not status.seeds_unread:
         ending, advice = "is finished", ""
     elif status.spent:
         ending = f"has spent its {status.spent}"
@@ -59,6 +62,7 @@ def summary(crawl: Crawl, status: Status, store: Store) -> Iterator[str]:
 def failure(crawl: Crawl, status: Status, store: Store) -> ColetorError | None:
     """The error of a run that was given seeds and ended with no page fetched."""
     unfinished = status.queued + status.leased + status.seeds or status.seeds_unread
+    unfinished = unfinished or status.scheduled
     if unfinished or status.pages or (status.admitted and not status.run_done + status.run_dead):
         return None
     if status.run_skipped:

@@ -13,8 +13,9 @@ from scrapy.crawler import Crawler
 from coletor.errors import ColetorError
 from coletor.frontier.model import Lease
 from coletor.frontier.status import Status
+from coletor.refresh.pages import Known
 from coletor.urls.normalize import without_password
-from coletor.worker import scrapy_private
+from coletor.worker import revisits, scrapy_private
 from coletor.worker.admission import Admission
 from coletor.worker.attempt import Attempt, processing
 from coletor.worker.channel import Channel, ChannelClosed
@@ -24,6 +25,7 @@ from coletor.worker.intake import Intake, is_bookmark
 from coletor.worker.options import Options
 from coletor.worker.plan import Plan
 from coletor.worker.reasons import reason_for
+from coletor.worker.refresher import Refresher
 from coletor.worker.requests import request_for
 from coletor.worker.spiller import Spiller
 from coletor.worker.startup import enter_crawl
@@ -49,7 +51,16 @@ class Worker:
         self.error: ColetorError | None = None
         self.cookies_version = 0
         self._intake = Intake(self.channel, self.admission, self.plan.seeding)
-        self._committer = Committer(member.store, self.channel, self.options, self._fail)
+        self._refresher = Refresher(
+            self.channel,
+            self.admission,
+            member.store,
+            self.options.refresh_policy,
+            seeks_sitemaps=not getattr(self._spider, "_finds_sitemaps", False),
+        )
+        self._committer = Committer(
+            member.store, self.channel, self.options, self._fail, self._refresher.next_visit
+        )
         self._spiller = Spiller(
             self.channel.call,
             member.crawl.server,
@@ -102,9 +113,8 @@ class Worker:
         self._begin_draining()
         if not self._tasks:
             return
-        if seeds := self._tasks.get("seeds"):
-            seeds.cancel()
-        self._tasks["spiller"].cancel()
+        for name in self._tasks.keys() & {"seeds", "sweep", "spiller"}:
+            self._tasks[name].cancel()
         self._committer.close()
         await asyncio.wait([self._tasks["committer"]])
         for attempt in self._committer.waiting:
@@ -146,6 +156,8 @@ class Worker:
         elif attempt.failure and not attempt.evidence:
             self._fail(attempt, attempt.failure)
         else:
+            if not self.plan.ordinary:
+                revisits.conclude(attempt)
             self._committer.add(attempt)
         self.slot_freed()
 
@@ -173,6 +185,8 @@ class Worker:
             return _BUSY_POLL_SECONDS
         if self._unstarted:
             scrapy_private.wake_engine(self._crawler)
+        if result.get("sweeping") and ("sweep" not in self._tasks or self._tasks["sweep"].done()):
+            self._spawn("sweep", self._refresher.sweep())
         if result["seeds"]:
             self._intake.borrow_injected()
         elif self._asked_idle and not result["leases"]:
@@ -210,6 +224,9 @@ class Worker:
             attempt.final = True
             self._fail(attempt, reason_for(error))
         else:
+            # What a browser shows can change while the server's HTML does not.
+            if (known := Known.of(lease.entry)) and not self.admission.arguments.render:
+                request.headers.update(known.conditions())
             self._attempts[request] = attempt
             self._unstarted.append(request)
 
@@ -254,10 +271,12 @@ class Worker:
             return str(result["spent"])
         if result["pending"] or self._attempts or self.channel.is_behind:
             return None
+        if result.get("sweeping") or result.get("watching"):
+            return None
         return self._reason_when_drained()
 
     def _reason_when_drained(self) -> str | None:
-        if self.plan.sources:
+        if self.plan.sources or self.plan.refreshes_now:
             return "finished" if self._has_read_seeds else None
         idle = time.monotonic() - self._idle_since
         return "idle" if 0 < self._max_idle_seconds < idle else None
@@ -279,6 +298,8 @@ class Worker:
 
     async def _read_seeds(self) -> None:
         self._has_read_seeds = False
+        # A seed that the crawl knows is then visited once, and conditionally.
+        await self._refresher.sweep()
         await self._intake.read_sources(self.plan.sources, self.membership.seeds_version)
         self._has_read_seeds = True
         self.channel.poll_soon()

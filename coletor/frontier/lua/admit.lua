@@ -21,6 +21,7 @@ end
 -- Returns whether the candidate is due, and whether that is by such a rule.
 local function is_due(fingerprint, guard)
   if guard == '' then return true, false end
+  if refresh.is_watched(fingerprint) then return false, false end
   local last = state.has_revisits and redis.call('HGET', keys.revisits, fingerprint)
   if last then return tonumber(last) < number('run'), true end
   return not is_seen(guard), false

@@ -11,6 +11,7 @@ function ops.status()
     reading = reading,
     abandoned = #abandoned,
     workers = live_workers(),
+    scheduled = redis.call('ZCARD', keys.due),
     hosts = redis.call('ZCARD', keys.ready),
     spent = spent_budget(),
   }

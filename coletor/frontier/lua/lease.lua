@@ -30,7 +30,10 @@ local function return_lapsed_entries()
 end
 
 -- The scaler calls this, since no worker may be left to do it.
-function ops.return_lapsed() return_lapsed_entries() end
+function ops.return_lapsed()
+  return_lapsed_entries()
+  if not spent_budget() then refresh.admit_due() end
+end
 
 local function return_due_retries()
   for _, waiting in ipairs(redis.call('ZRANGEBYSCORE', keys.retries, 0, now, 'LIMIT', 0, STEP)) do
@@ -102,6 +105,7 @@ end
 function ops.lease(request)
   return_lapsed_entries()
   return_due_retries()
+  if not spent_budget() then refresh.admit_due() end
   local draining = is_told_to_drain()
   local leases, steps, wanted = {}, 0, draining and 0 or room_in_budget(request.count)
   while #leases < wanted and steps < STEP do
@@ -116,6 +120,7 @@ function ops.lease(request)
   local wait, held_back = IDLE_WAIT_MS, draining or room_in_budget(1) <= 0
   if not held_back then
     wait = math.min(soonest(keys.ready) - now, soonest(keys.retries) - now, wait)
+    if refresh.is_on() then wait = math.min(soonest(keys.due) - now, wait) end
   end
   local seeds = seeds_waiting()
   return {
@@ -124,6 +129,8 @@ function ops.lease(request)
     held_back = held_back,
     seeds = seeds,
     pending = number('queued') + number('leased') + seeds + unread_sources(),
+    sweeping = refresh.is_sweeping() or nil,
+    watching = refresh.is_watching() or nil,
     spent = spent_budget(),
     drained = draining and redis.call('EXISTS', keys.leases(session)) == 0 or nil,
     spill = spill_state(),

@@ -58,7 +58,15 @@ end
 
 local function try_host_at(host, time) redis.call('ZADD', keys.ready, 'XX', time, host) end
 
+-- Filled in by refresh.lua.
+local refresh = {}
+
 local function bury(host, band, entry, reason)
+  -- A watched page that stays down gets one dead letter, and not one for each visit.
+  if refresh.failed(entry) then
+    for _, field in ipairs({'settled', 'done', 'outcome:still_failing'}) do count(field, 1) end
+    return
+  end
   redis.call('RPUSH', keys.dead, cjson.encode({
     host = host,
     band = math.min(band, SUSPECT_BAND - 1),

@@ -4,7 +4,7 @@ local FORMAT = '1'
 local function live_workers() return redis.call('ZCOUNT', keys.workers, '(' .. now, '+inf') end
 
 local function is_drained()
-  return number('queued') + number('leased') + seeds_waiting() == 0
+  return number('queued') + number('leased') + seeds_waiting() == 0 and not refresh.is_sweeping()
 end
 
 local function spent_budget()
@@ -65,6 +65,13 @@ function ops.start(request)
     -- Seeds that were pushed since a run ended are the next run's.
     if request.forgets and alone and number('queued') + number('leased') == 0
       and redis.call('EXISTS', keys.sources) == 0 then how = 'again' end
+  end
+  if not request.join_only or request.arguments.refresh then refresh.set_mode(request.refresh) end
+  if request.refresh_now and how == 'new' then
+    set('refreshing_run', 1)
+  elseif request.refresh_now and not request.join_only then
+    if refresh.begin_now(ended_during_boot or how ~= 'again' and not finished) then how = 'again'
+    elseif how == 'again' then set('refreshing_run', number('run') + 1) end
   end
   if how == 'new' or how == 'again' then begin_run() end
 

@@ -129,6 +129,8 @@ function ops.flush()
     redis.call('UNLINK', keys.leases(worker))
   end
   forget('queued', redis.call('ZCARD', keys.retries))
+  refresh.set_mode('')
+  set('revisiting', 0)
   redis.call('UNLINK', keys.retries, keys.workers, keys.suspects, keys.sources, keys.seed_names,
     keys.cohorts, keys.long, keys.wanted)
 end

@@ -26,9 +26,10 @@ end
 
 -- The result is durable.
 -- Arguments: token, outcome, page (it spends page budget), records (it has some), refund,
--- commit_wait (how long ago it freed its slot).
+-- commit_wait (how long ago it freed its slot), next_visit (see refresh.lua).
 ops.ack = settling(function(lease, request)
   tally_service(lease, request.commit_wait)
+  refresh.acked(lease.entry, request.next_visit)
   -- A redirect's target carries on with the same admission time.
   if request.outcome ~= 'redirected' then tally_latency(lease.entry) end
   count('settled', 1)

@@ -191,6 +191,8 @@ class Downloader(SlotlessDownloader):
         if isinstance(result, Response):
             result.request = request
             self._conclude_response(result, request, attempt)
+            if attempt.is_unchanged:
+                return request
         elif result is not request:
             self._conclude_replacement(result, attempt)
             return request
