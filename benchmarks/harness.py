@@ -19,8 +19,8 @@ SAMPLE_SECONDS = 0.1
 
 
 class Bench:
-    def __init__(self, folder, *, full=False, scale=1):
-        self.folder, self.full, self.scale = folder, full, scale
+    def __init__(self, folder, *, full=False, scale=1, crawler="coletor"):
+        self.folder, self.full, self.scale, self.crawler = folder, full, scale, crawler
         self.missed = []
 
     def size(self, quick, full, least=1):

@@ -11,6 +11,7 @@ from benchmarks.harness import check_each_once, redis_cpu_seconds, usage_at_end
 from benchmarks.static_web import LINKS_PER_PAGE, PAGE_BYTES, StaticWeb
 
 SETTINGS = {"DOWNLOAD_DELAY": 0, "CONCURRENT_REQUESTS": 32, "CONCURRENT_REQUESTS_PER_DOMAIN": 8}
+KINDS = {kind.name: kind for kind in (Coletor, ScrapyRedis, Scrapy, Crawlee, Wget2, WithAddon)}
 
 
 def size_of(bench):
@@ -64,10 +65,10 @@ def speeds_of(bench, *kinds):
     return speeds
 
 
-def free(bench):
-    """`free` alone, per CPU-second: for use while tuning"""
+def alone(bench):
+    """One row of `peers` or `addon`, named by --crawler"""
     warm_up(bench)
-    speeds_of(bench, Coletor)
+    speeds_of(bench, KINDS[bench.crawler])
 
 
 def peers(bench):

@@ -34,7 +34,7 @@ EVERY_RUN = (
     cases.pdfs,
     frontier,
 )
-PARTS = {part.__name__: part for part in (*EVERY_RUN, per_core.free)}
+PARTS = {part.__name__: part for part in (*EVERY_RUN, per_core.alone)}
 
 
 def parse_arguments():
@@ -46,6 +46,7 @@ def parse_arguments():
     parser.add_argument("parts", nargs="*", metavar="PART", help="run only these")
     parser.add_argument("--full", action="store_true", help="the sizes that the targets name")
     parser.add_argument("--scale", type=float, default=1, help="multiply the sizes by this")
+    parser.add_argument("--crawler", choices=per_core.KINDS, default="coletor", help="for `alone`")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.parts if name not in PARTS]:
         parser.error(f'unknown part "{unknown[0]}" (known: {", ".join(PARTS)})')
@@ -59,7 +60,9 @@ def main():
     if not find_nginx():
         sys.exit(NO_NGINX)
     with tempfile.TemporaryDirectory(prefix="coletor-speed-") as folder:
-        bench = Bench(Path(folder), full=arguments.full, scale=arguments.scale)
+        bench = Bench(
+            Path(folder), full=arguments.full, scale=arguments.scale, crawler=arguments.crawler
+        )
         for part in [PARTS[name] for name in arguments.parts] or EVERY_RUN:
             print(f"{part.__name__}: {part.__doc__}", flush=True)
             part(bench)
