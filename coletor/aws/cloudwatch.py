@@ -64,8 +64,9 @@ class Publisher:
 
 def most_workers(cloudwatch: Service, cluster: str, since: float, now: float) -> float:
     """The most workers that the cluster has published since then."""
-    query = _query("workers", NAMESPACE, "workers", {"Name": "Cluster", "Value": cluster}, 60)
-    points = _points(cloudwatch, [query], since, now + 60)
+    query = _query("workers", NAMESPACE, "workers", {"Name": "Cluster", "Value": cluster})
+    # CloudWatch rounds the start down to the minute.
+    points = _points(cloudwatch, [query], since + 60, now + 120)
     return max((value for _, _, value in points), default=0)
 
 
@@ -77,7 +78,7 @@ def credit_balances(cloudwatch: Service, ids: Sequence[str], now: float) -> dict
         for column, metric in enumerate(_CREDIT_METRICS)
     }
     queries = [
-        _query(name, "AWS/EC2", metric, {"Name": "InstanceId", "Value": id_}, CREDIT_PERIOD_SECONDS)
+        _query(name, "AWS/EC2", metric, {"Name": "InstanceId", "Value": id_})
         for name, (id_, metric) in names.items()
     ]
     points = _points(cloudwatch, queries, now - 4 * CREDIT_PERIOD_SECONDS, now)
@@ -91,11 +92,10 @@ def credit_balances(cloudwatch: Service, ids: Sequence[str], now: float) -> dict
     }
 
 
-def _query(
-    name: str, namespace: str, metric: str, dimension: dict[str, str], period: int
-) -> dict[str, Any]:
+def _query(name: str, namespace: str, metric: str, dimension: dict[str, str]) -> dict[str, Any]:
+    """By the minute, even for credits: a value is dated at the start of its period."""
     described = {"Namespace": namespace, "MetricName": metric, "Dimensions": [dimension]}
-    return {"Id": name, "MetricStat": {"Metric": described, "Period": period, "Stat": "Maximum"}}
+    return {"Id": name, "MetricStat": {"Metric": described, "Period": 60, "Stat": "Maximum"}}
 
 
 def _points(

@@ -62,8 +62,8 @@ class Deployment:
             )
         self._cluster, self._say, self._path = cluster, say, f"/coletor/{cluster}"
         self._stacks = Stacks(cluster)
-        self._ec2, self._s3, self._ssm = (
-            Service(name, attempts=_ATTEMPTS) for name in ("ec2", "s3", "ssm")
+        self._ec2, self._s3, self._ssm, self._logs = (
+            Service(name, attempts=_ATTEMPTS) for name in ("ec2", "s3", "ssm", "logs")
         )
         self.region: str = self._ec2.client.meta.region_name
         self._own = tags.as_filters({tags.CLUSTER: cluster})
@@ -195,12 +195,8 @@ class Deployment:
             self._ssm.call(
                 "put_parameter", Name=path, Value=value, Type="SecureString", Overwrite=True
             )
-            return
-        try:
-            self._ssm.call("delete_parameter", Name=path)
-        except AwsError as error:
-            if error.code != "ParameterNotFound":
-                raise
+        else:
+            _delete(self._ssm, "delete_parameter", Name=path)
 
     def _images(self) -> list[Any]:
         return list(self._ec2.each("describe_images", "Images", Owners=["self"], Filters=self._own))
@@ -216,6 +212,8 @@ class Deployment:
         for name in self._stacks.names():
             if name.startswith(self._stack("image-")) and name != self._stack(f"image-{but}"):
                 self._stacks.delete(name)
+                # Image Builder makes this by itself, outside the stack.
+                _delete(self._logs, "delete_log_group", logGroupName=f"/aws/imagebuilder/{name}")
         for image in self._images():
             if tags.tags_of(image).get(tags.RELEASE) not in (but, None):
                 self._ec2.call(
@@ -246,3 +244,11 @@ class Deployment:
         ]
         reservations = self._ec2.each("describe_instances", "Reservations", Filters=filters)
         return [each["InstanceId"] for found in reservations for each in found["Instances"]]
+
+
+def _delete(service: Service, method: str, **parameters: str) -> None:
+    try:
+        service.call(method, **parameters)
+    except AwsError as error:
+        if error.code not in ("ParameterNotFound", "ResourceNotFoundException"):
+            raise

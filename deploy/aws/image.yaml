@@ -63,6 +63,7 @@ Resources:
                 inputs:
                   commands:
                     - set -e
+                    - umask 022
                     - mkdir -p /opt/coletor
                     - tar -xzf /var/tmp/coletor.tar.gz -C /opt/coletor
                     - rm /var/tmp/coletor.tar.gz

@@ -9,14 +9,15 @@ release=$root/opt/coletor
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 export PLAYWRIGHT_BROWSERS_PATH=$release/browsers
 
-# The first boot may still be setting up apt. Status 2 means that it ended with warnings.
-cloud-init status --wait || [[ $? == 2 ]]
+# The first boot may still be setting up apt. How it went does not matter here.
+cloud-init status --wait || true
 # Upgrades at boot would spend a new node's first minutes and its credits.
 systemctl mask --now apt-daily.timer apt-daily-upgrade.timer
 mkdir -p "$root/etc/apt/apt.conf.d"
 printf '%s\n' 'DPkg::Lock::Timeout "600";' 'Acquire::Retries "5";' \
   > "$root/etc/apt/apt.conf.d/90coletor"
-apt-get update
+# The timeout does not cover the lock on the package lists.
+apt-get update || { sleep 60 && apt-get update; }
 apt-get install --yes python3-venv
 
 python3 -m venv "$release/venv"
