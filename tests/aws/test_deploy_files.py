@@ -1,0 +1,120 @@
+"""The templates, scripts and units in deploy/aws. `make lint` runs cfn-lint and shellcheck."""
+
+import re
+
+import botocore.session
+import pytest
+from botocore import xform_name
+
+from coletor.aws.errors import iam_action
+from tests.support import iam
+from tests.support.cluster import REPOSITORY
+from tests.support.node_scripts import NODE_FOLDER, NodeRoot
+from tests.support.templates import statements_of, template
+
+WORKERS = ("FixedRole", "TemporaryRole")
+# Each module that calls AWS, and the roles that run it. The operator's own are not in a stack.
+CALLERS = {
+    "aws/cloudwatch.py": ("cloudwatch", ["FixedRole"]),
+    "aws/deployment.py": (None, []),
+    "aws/parameters.py": ("ssm", [*WORKERS, "RedisRole"]),
+    "aws/sqs.py": ("sqs", ["FixedRole"]),
+    "aws/stacks.py": (None, []),
+    "cli/aws_node.py": ("ssm", ["FixedRole"]),
+    "scaler/ec2.py": ("ec2", ["FixedRole"]),
+    "scaler/ec2_launches.py": ("ec2", ["FixedRole"]),
+    "store/bucket.py": ("s3", WORKERS),
+}
+# What EC2 checks besides RunInstances, and what Session Manager's agent needs.
+INDIRECT = re.compile(r"ec2:CreateTags|iam:.*|ssmmessages:.*|ssm:UpdateInstanceInformation")
+
+
+def actions_in(module, service):
+    names = botocore.session.get_session().get_service_model(service).operation_names
+    words = set(re.findall(r'"(\w+)"', (REPOSITORY / "coletor" / module).read_text()))
+    return {iam_action(service, name) for name in names if xform_name(name) in words}
+
+
+def test_each_role_may_make_the_calls_in_its_code_and_no_others():
+    package = REPOSITORY / "coletor"
+    using = [
+        path
+        for path in package.rglob("*.py")
+        if re.search(r"import Service|import boto3", path.read_text())
+    ]
+    assert {str(path.relative_to(package)) for path in using} - {"aws/service.py"} == CALLERS.keys()
+    for role in (*WORKERS, "RedisRole"):
+        ours = [(module, service) for module, (service, roles) in CALLERS.items() if role in roles]
+        needed = {action for each in ours for action in actions_in(*each)}
+        granted = {action for each in statements_of(role) for action in iam.as_list(each["Action"])}
+        assert {action for action in granted if not INDIRECT.fullmatch(action)} == needed, role
+
+
+def test_no_role_can_end_a_stranger_or_delete_a_result():
+    fixed = statements_of("FixedRole", {"Cluster": "lab", "Bucket": "b"})
+
+    def may_end(cluster, role):
+        tags = {"aws:ResourceTag/coletor:cluster": cluster, "aws:ResourceTag/coletor:role": role}
+        return iam.allows(fixed, "ec2:TerminateInstances", iam.arn("ec2", "instance/i-1"), tags)
+
+    assert may_end("lab", "temporary")
+    assert not may_end("other", "temporary")
+    assert not may_end("lab", "redis")
+    assert iam.allows(fixed, "s3:DeleteObject", "arn:aws:s3:::b/results/free/frontier/parcel")
+    assert not iam.allows(fixed, "s3:DeleteObject", "arn:aws:s3:::b/results/free/warc/1.warc.gz")
+    assert not iam.allows(fixed, "s3:PutObject", "arn:aws:s3:::b/releases/1.tar.gz")
+
+
+def test_the_settings_that_moto_drops_are_in_the_templates():
+    nodes, base = template("nodes")["Resources"], template("base")["Resources"]
+    temporary = nodes["TemporaryTemplate"]["Properties"]["LaunchTemplateData"]
+    fixed = nodes["FixedTemplate"]["Properties"]["LaunchTemplateData"]
+    for node in (temporary, fixed, nodes["RedisNode"]["Properties"]):
+        assert node["MetadataOptions"]["HttpTokens"] == "required"
+    assert temporary["InstanceInitiatedShutdownBehavior"] == "terminate"
+    rules = [
+        r
+        for each in base.values()
+        for r in each.get("Properties", {}).get("SecurityGroupIngress", ())
+    ]
+    assert [(rule["FromPort"], rule["SourceSecurityGroupId"]) for rule in rules] == [
+        (6379, {"Ref": "NodeGroup"})
+    ]
+    # This is how a node ends itself, and no other may.
+    ending = [unit.stem for unit in NODE_FOLDER.glob("*.service") if "poweroff" in unit.read_text()]
+    assert ending == ["coletor-temporary"]
+
+
+@pytest.mark.parametrize(("probe_status", "is_formatted"), [(2, True), (0, False), (4, False)])
+def test_only_a_blank_frontier_disk_is_formatted(tmp_path, probe_status, is_formatted):
+    node = NodeRoot(tmp_path)
+    node.stand_in("blkid", f"exit {probe_status}")
+    node.attach("vol-0abc")
+    node.boot("bash /opt/coletor/node/boot.sh redis FRONTIER_DISK=vol-0abc")
+    programs = [line.split()[0] for line in node.commands]
+    assert ("mkfs.ext4" in programs) == is_formatted
+    assert programs.index("mount") < programs.index("systemctl")
+
+
+def test_redis_does_not_start_without_its_disk(tmp_path):
+    node = NodeRoot(tmp_path)
+    node.stand_in("mount", "exit 32")
+    node.attach("vol-0abc")
+    assert node.run(NODE_FOLDER / "boot.sh", "redis", "FRONTIER_DISK=vol-0abc").returncode == 32
+    assert not any(line.startswith("systemctl") for line in node.commands)
+
+
+def test_the_image_gets_every_unit_that_a_node_enables(tmp_path):
+    node, release = NodeRoot(tmp_path), tmp_path / "opt" / "coletor"
+    for program in ("python", "playwright", "scrapy"):
+        node.stand_in(program, folder=release / "venv" / "bin")
+    node.stand_in("chrome", folder=release / "browsers" / "chromium-1" / "chrome-linux64")
+    (release / "node").symlink_to(NODE_FOLDER)
+    (release / "coletor-1-py3-none-any.whl").touch()
+    done = node.run(NODE_FOLDER / "install.sh")
+    assert done.returncode == 0, done.stderr
+    assert any(line.endswith("any.whl[aws,browser,scrapyd]") for line in node.commands)
+    assert "chrome --version" in node.commands
+    node.boot("bash /opt/coletor/node/boot.sh fixed")
+    assert "coletor-scrapyd" in node.units
+    assert all((tmp_path / "etc/systemd/system" / f"{u}.service").is_file() for u in node.units)

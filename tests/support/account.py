@@ -1,0 +1,44 @@
+"""Set up and look at the account in which a cluster named "lab" is deployed."""
+
+# pip reads the first one inverted. Together they keep it from looking for an index.
+OFFLINE_PIP = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
+
+
+def instances(aws, role=None, states=("pending", "running")):
+    filters = [{"Name": "instance-state-name", "Values": list(states)}]
+    if role:
+        filters.append({"Name": "tag:coletor:role", "Values": [role]})
+        filters.append({"Name": "tag:coletor:cluster", "Values": ["lab"]})
+    found = aws.client("ec2").describe_instances(Filters=filters)["Reservations"]
+    return [each["InstanceId"] for reservation in found for each in reservation["Instances"]]
+
+
+def launch_stranger(aws, **tags):
+    ec2, marks = aws.client("ec2"), [{"Key": f"coletor:{k}", "Value": v} for k, v in tags.items()]
+    terms = {"TagSpecifications": [{"ResourceType": "instance", "Tags": marks}]} if marks else {}
+    reply = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1, **terms)
+    return reply["Instances"][0]["InstanceId"]
+
+
+def play_image_builder(aws, instance):
+    """moto ignores Image Builder, so this makes the tagged image that the stack would."""
+
+    def bake(call):
+        if call.operation == "CreateStack" and "-image-" in call.parameters["StackName"]:
+            release = call.parameters["StackName"].partition("-image-")[2]
+            [bucket] = aws.client("s3").list_buckets()["Buckets"]
+            aws.client("s3").head_object(Bucket=bucket["Name"], Key=f"releases/{release}.tar.gz")
+            image = aws.client("ec2").create_image(InstanceId=instance, Name=release)["ImageId"]
+            tags = {"coletor:cluster": "lab", "coletor:release": release}
+            marks = [{"Key": key, "Value": value} for key, value in tags.items()]
+            aws.client("ec2").create_tags(Resources=[image], Tags=marks)
+
+    aws.fault = bake
+
+
+def resources_of(aws, stack):
+    listed = aws.client("cloudformation").list_stack_resources(StackName=f"coletor-lab-{stack}")
+    return {
+        each["LogicalResourceId"]: each.get("PhysicalResourceId")
+        for each in listed["StackResourceSummaries"]
+    }

@@ -1,0 +1,75 @@
+"""Whether a role's policies allow a recorded call: its actions, resources and conditions."""
+
+from fnmatch import fnmatchcase
+from urllib.parse import urlsplit
+
+from tests.support.aws import REGION
+
+ACCOUNT = "123456789012"
+
+
+def as_list(value):
+    return value if isinstance(value, list) else [value]
+
+
+def allows(statements, action, resource, context=None):
+    def applies(statement):
+        wanted = [pair for each in statement.get("Condition", {}).values() for pair in each.items()]
+        assert statement.get("Condition", {}).keys() <= {"StringEquals", "ArnEquals"}
+        return (
+            action in as_list(statement["Action"])
+            and any(fnmatchcase(resource, pattern) for pattern in as_list(statement["Resource"]))
+            and all((context or {}).get(key) == value for key, value in wanted)
+        )
+
+    return {each["Effect"] for each in statements if applies(each)} == {"Allow"}
+
+
+def arn(service, name, account=ACCOUNT):
+    return f"arn:aws:{service}:{REGION}:{account}:{name}"
+
+
+def needs(call, aws):
+    """Yield what IAM is asked about a call, as (action, resource, context)."""
+    given = call.parameters
+    if call.operation == "RunInstances":
+        yield from _launch_needs(given, aws)
+    elif call.operation == "TerminateInstances":
+        instance = given["InstanceId.1"]
+        found = aws.client("ec2").describe_instances(InstanceIds=[instance])["Reservations"]
+        tags = found[0]["Instances"][0].get("Tags", ())
+        context = {f"aws:ResourceTag/{tag['Key']}": tag["Value"] for tag in tags}
+        yield call.action, arn("ec2", f"instance/{instance}"), context
+    elif call.operation == "PutMetricData":
+        yield call.action, "*", {"cloudwatch:namespace": given["Namespace"]}
+    elif call.service == "s3":
+        yield call.action, f"arn:aws:s3:::{call.path.strip('/')}", {}
+    elif call.service == "sqs":
+        yield call.action, arn("sqs", urlsplit(given["QueueUrl"]).path.rpartition("/")[2]), {}
+    elif call.service == "ssm":
+        yield call.action, arn("ssm", f"parameter{given['Path']}"), {}
+    else:
+        yield call.action, "*", {}
+
+
+def _launch_needs(given, aws):
+    template = given["LaunchTemplate.LaunchTemplateId"]
+    versions = aws.client("ec2").describe_launch_template_versions(LaunchTemplateId=template)
+    data = versions["LaunchTemplateVersions"][0]["LaunchTemplateData"]
+    context = {"ec2:LaunchTemplate": arn("ec2", f"launch-template/{template}")}
+    for name, key in given.items():
+        if name.startswith("TagSpecification.1.Tag.") and name.endswith(".Key"):
+            context[f"aws:RequestTag/{key}"] = given[name.removesuffix("Key") + "Value"]
+    for resource in (
+        *("instance/*", "network-interface/*", "volume/*", f"launch-template/{template}"),
+        *(f"security-group/{group}" for group in data["SecurityGroupIds"]),
+        f"subnet/{given['SubnetId']}",
+    ):
+        yield "ec2:RunInstances", arn("ec2", resource), context
+    yield "ec2:RunInstances", arn("ec2", f"image/{data['ImageId']}", account=""), context
+    for name, kind in given.items():
+        if name.endswith(".ResourceType"):
+            yield "ec2:CreateTags", arn("ec2", f"{kind}/*"), {"ec2:CreateAction": "RunInstances"}
+    profiles = aws.client("iam").list_instance_profiles()["InstanceProfiles"]
+    [profile] = [each for each in profiles if each["Arn"] == data["IamInstanceProfile"]["Arn"]]
+    yield "iam:PassRole", profile["Roles"][0]["Arn"], {"iam:PassedToService": "ec2.amazonaws.com"}
