@@ -14,7 +14,13 @@ from coletor.cli.main import app
 from coletor.errors import ColetorError, UsageError
 from coletor.lookups.answers import answer_name
 from coletor.store.location import open_store
-from tests.support.account import instances, launch_stranger, play_image_builder, resources_of
+from tests.support.account import (
+    instances,
+    launch_stranger,
+    play_image_builder,
+    resources_of,
+    share_models,
+)
 from tests.support.cluster import REPOSITORY
 
 pytestmark = pytest.mark.filterwarnings("ignore:Tried to parse", "ignore:Could not find AMI")
@@ -22,6 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Tried to parse", "ignore:Could n
 
 @pytest.fixture
 def deploy(aws, monkeypatch):
+    share_models(monkeypatch)
     # test_cluster.py builds the real one, which takes seconds.
     monkeypatch.setattr(release, "_wheel", lambda checkout: {"coletor-0.whl": b"wheel"})
 

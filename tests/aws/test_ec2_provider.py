@@ -19,6 +19,7 @@ from coletor.scaler.ec2 import Ec2Provider
 from coletor.scaler.provider import Order, ProviderError
 from coletor.store.location import open_store
 from tests.frontier.driver import server_at
+from tests.support.account import share_models
 
 SETTINGS = {
     "COLETOR_EC2_CLUSTER": "lab",
@@ -144,7 +145,8 @@ class Scalers:
 
 
 @pytest.fixture
-def scalers(aws, valkey):
+def scalers(aws, valkey, monkeypatch):
+    share_models(monkeypatch)
     aws.client("s3").create_bucket(Bucket="results")
     return Scalers(valkey, "s3://results/lab")
 

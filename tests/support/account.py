@@ -1,7 +1,18 @@
 """Set up and look at the account in which a cluster named "lab" is deployed."""
 
+from functools import cache
+
+from botocore.loaders import create_loader
+
+_shared_loader = cache(create_loader)
+
 # pip reads the first one inverted. Together they keep it from looking for an index.
 OFFLINE_PIP = {"PIP_NO_BUILD_ISOLATION": "0", "PIP_NO_INDEX": "1"}
+
+
+def share_models(monkeypatch):
+    """Each new client would spend half a second on reading EC2's model again."""
+    monkeypatch.setattr("botocore.session.create_loader", _shared_loader)
 
 
 def instances(aws, role=None, states=("pending", "running")):
