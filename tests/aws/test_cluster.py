@@ -13,6 +13,7 @@ from tests.frontier.driver import server_at
 from tests.support import iam
 from tests.support.account import (
     OFFLINE_PIP,
+    delete_route_tables_with_their_stack,
     instances,
     launch_stranger,
     play_image_builder,
@@ -77,7 +78,10 @@ def laptop(aws, tmp_path):
 
 
 @pytest.mark.timeout(600)  # ten processes start in turn, which is slow on a busy machine
-def test_a_deployed_cluster_scales_for_a_burst_and_leaves_only_results(aws, laptop, web):
+def test_a_deployed_cluster_scales_for_a_burst_and_leaves_only_results(
+    aws, laptop, web, monkeypatch
+):
+    delete_route_tables_with_their_stack(monkeypatch)
     ssm, sqs = aws.client("ssm"), aws.client("sqs")
     strangers = [
         launch_stranger(aws),

@@ -47,6 +47,15 @@ def play_image_builder(aws, instance):
     aws.fault = bake
 
 
+def delete_route_tables_with_their_stack(monkeypatch):
+    """moto leaves them, and then refuses to delete their network."""
+
+    def delete(table, *_):
+        del table.ec2_backend.route_tables[table.id]
+
+    monkeypatch.setattr("moto.ec2.models.route_tables.RouteTable.delete", delete, raising=False)
+
+
 def resources_of(aws, stack):
     listed = aws.client("cloudformation").list_stack_resources(StackName=f"coletor-lab-{stack}")
     return {
