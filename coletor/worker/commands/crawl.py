@@ -41,7 +41,6 @@ class Command(crawl.Command):
             self.settings.set("LOG_LEVEL", level.upper(), "cmdline")
         if self.settings["BOT_NAME"] == "coletor" and self.settings["LOG_LEVEL"] != "DEBUG":
             tuning.set_imports_aside()
-            tuning.skip_debug_records()
             for name in _START_UP_LOGGERS:
                 logging.getLogger(f"scrapy.{name}").addFilter(_is_more_than_a_listing)
 
@@ -53,6 +52,9 @@ class Command(crawl.Command):
             raise ScrapyUsageError("name one spider")
         assert self.crawler_process
         crawler = self._create_crawler(args[0])
+        # Only now: setting up Scrapy's log resets its loggers' levels.
+        if crawler.settings["BOT_NAME"] == "coletor" and crawler.settings["LOG_LEVEL"] != "DEBUG":
+            tuning.skip_debug_records()
         ended: list[Any] = []
         work = self.crawler_process.crawl(crawler, **_spider_arguments(crawler, opts.spargs))
         if not isinstance(work, asyncio.Task):
