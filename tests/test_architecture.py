@@ -12,7 +12,7 @@ LAYERS = [
     {"dashboard", "demo"},
     {"explain"},
     {"worker", "scaler"},
-    {"config", "search", "lookups"},
+    {"config", "search", "lookups", "refresh"},
     {"frontier", "store"},
     {"aws", "extract", "seeds"},
     {"urls", "quantities"},
