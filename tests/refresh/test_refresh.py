@@ -69,7 +69,7 @@ def test_now_visits_each_page_once_and_records_only_the_differences(web, cluster
     site["/robots.txt"] = robots("User-agent: *\nDisallow: /closed")
     wait_until(lambda: not redis.keys("coletor:robots:*"), "robots.txt to be out of date")
     site.log.clear()
-    cluster.start_crawl_command(site.url, refresh="now", RETRY_TIMES=0).wait()
+    cluster.crawl(site.url, refresh="now", RETRY_TIMES=0)
 
     assert Counter(site.paths) == Counter({*before, "/new", "/there"} - {"/closed"})
     assert {r.path for r in site.requests if r.status == 304} == {"/", "/tagged", "/dated"}
@@ -101,7 +101,7 @@ def test_now_visits_each_page_once_and_records_only_the_differences(web, cluster
     assert status(cluster).dead == 1
 
 
-def test_now_resumes_after_a_kill_and_is_not_repeated(web, cluster):
+def test_now_resumes_after_a_kill_and_is_not_saved(web, cluster):
     site = web.site(pages=20)
     cluster.settings["COLETOR_LEASE_SECONDS"] = 2
     cluster.crawl(site.url)
@@ -119,10 +119,7 @@ def test_now_resumes_after_a_kill_and_is_not_repeated(web, cluster):
     hold.set()
     cluster.crawl(refresh="now")
     assert Counter(site.paths) == Counter([*pages, site.paths[9]])
-
-    site.log.clear()
-    cluster.crawl(site.url)
-    assert site.paths == ["/"]
+    assert not status(cluster).arguments["refresh"]
     assert exported(cluster).keys() == pages.keys()
 
 
