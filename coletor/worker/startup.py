@@ -183,7 +183,8 @@ def _boot_seconds() -> float:
 
 
 def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
-    fetched = "." if plan.forgets else ": only its seeds and new URLs are fetched."
+    goes_on = Refresh.parse({**former, **plan.saved}.get("refresh", "")).mode
+    fetched = "." if plan.forgets or goes_on else ": only its seeds and new URLs are fetched."
     if plan.refreshes_now:
         fetched = ": its pages are visited again."
     yield {
@@ -206,7 +207,7 @@ def _notices(plan: Plan, how: str, former: Mapping[str, str]) -> Iterator[str]:
         ]
         if kept:
             yield "Saved arguments: " + ", ".join(sorted(kept))
-    if Refresh.parse({**former, **plan.saved}.get("refresh", "")).mode:
+    if goes_on:
         yield "This keeps refreshing the crawl's pages until it is stopped, or a budget is spent."
     elif not plan.sources and not plan.refreshes_now:
         yield f"No seeds given, so this waits for them: coletor seed {plan.crawl} SEED"
