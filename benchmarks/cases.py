@@ -4,7 +4,6 @@ The servers are slow and a worker has few slots, so that it is bound by latency 
 cores can show scaling. The clock starts when every worker has joined: robots.txt is held till then.
 """
 
-import hashlib
 import random
 import threading
 import time
@@ -22,8 +21,9 @@ from tests.support.web import ROBOTS, Reply, Web, page, robots
 LATENCY_SECONDS = 0.5
 SLOTS = 8
 SLOW_WORKER_FACTOR = 10
-# One for each server, as FilesPipeline has: it is limited only by host.
+# As many as FilesPipeline has: one for each server.
 PDF_SLOTS = 3
+PDF_NUMBER = "Edital {:08}"
 PDF_BYTES = 5_000_000
 PDF_CHUNK_BYTES = 500_000
 PDF_BYTES_PER_SECOND = 5_000_000  # for each connection
@@ -179,29 +179,41 @@ def slow(bench):
     bench.report("the wait for the slow worker at the end", wait, "s", most=latencies[2])
 
 
-def pdf_sites(race, count):
-    """Three servers with a list each. Returns the SHA-256 of what they send, by URL, as they do."""
-    picture, digests = random.Random(0).randbytes(PDF_BYTES), {}
+class Pdfs:
+    """They differ only by a number in their first chunk, so that serving one costs little."""
 
-    def answer(request):
-        body = pdf_bytes(f"Edital {request.url}", image=picture)
-        digests[request.url] = hashlib.sha256(body).hexdigest()
-        chunks = (body[at : at + PDF_CHUNK_BYTES] for at in range(0, len(body), PDF_CHUNK_BYTES))
+    def __init__(self):
+        whole = pdf_bytes(PDF_NUMBER.format(0), image=random.Random(0).randbytes(PDF_BYTES - 2000))
+        starts = range(0, len(whole), PDF_CHUNK_BYTES)
+        self._first, *self._rest = (whole[at : at + PDF_CHUNK_BYTES] for at in starts)
+
+    def chunks(self, url):
+        number = int(url.rpartition("/")[2].removesuffix(".pdf"))
+        old, new = (PDF_NUMBER.format(each).encode().hex().encode() for each in (0, number))
+        return [self._first.replace(old, new, 1), *self._rest]
+
+    def answer(self, request):
         drip = PDF_CHUNK_BYTES / PDF_BYTES_PER_SECOND
-        return Reply(chunks, content_type="application/pdf", drip=drip)
+        return Reply(self.chunks(request.url), content_type="application/pdf", drip=drip)
 
-    urls = []
-    for server in range(3):
-        site, paths = race.site(answer), [f"/{n}.pdf" for n in range(server, count, 3)]
-        site["/"] = page(*paths)
-        urls += map(site.at, paths)
-    return [site.url for site in race.web.sites], urls, digests
+    def sites(self, race, count):
+        """Three servers with a list each. Returns the lists' URLs, and the files'."""
+        urls = []
+        for server in range(3):
+            site, paths = race.site(self.answer), [f"/{n}.pdf" for n in range(server, count, 3)]
+            site["/"] = page(*paths)
+            urls += map(site.at, paths)
+        return [site.url for site in race.web.sites], urls
 
 
 def fetch_pdfs(bench, count, workers):
-    """With no `workers`, one FilesPipeline process does it. Returns MB/s, and the usages."""
+    """With no `workers`, one FilesPipeline process does it.
+
+    Returns MB/s, each process's usage, and the most connections that a server had at once.
+    """
     with new_race(bench, PDF_SLOTS) as race:
-        cluster, (seeds, urls, digests) = race.cluster, pdf_sites(race, count)
+        cluster, documents = race.cluster, Pdfs()
+        seeds, urls = documents.sites(race, count)
         if workers:
             usages = race.run(cluster.start_workers(workers, *seeds, spider="pdf"))
             folder = cluster.home / "store" / "pdf"
@@ -216,11 +228,14 @@ def fetch_pdfs(bench, count, workers):
             files = [(file["url"], file["path"]) for item in items for file in item["files"]]
         name = "coletor" if workers else "FilesPipeline"
         check_each_once(name, "served", race.served, seeds + urls)
-        stored = [
-            (url, hashlib.sha256((folder / at).read_bytes()).hexdigest()) for url, at in files
+        whole = [
+            url
+            for url, at in files
+            if (folder / at).read_bytes() == b"".join(documents.chunks(url))
         ]
-        check_each_once(name, "stored as served", stored, digests.items())
-    return count * PDF_BYTES / 1e6 / race.seconds, usages
+        check_each_once(name, "stored as served", whole, urls)
+    busiest = max(site.peak_concurrency for site in race.web.sites)
+    return count * PDF_BYTES / 1e6 / race.seconds, usages, busiest
 
 
 def pdfs(bench):
@@ -232,7 +247,9 @@ def pdfs(bench):
     )
     results = {workers: fetch_pdfs(bench, count, workers) for workers in (0, 1, 2, 3)}
     report_scaling(bench, "pdf", "MB/s", {workers: results[workers][0] for workers in (1, 2, 3)})
-    for name, (rate, (usage,)) in (("one worker", results[1]), ("FilesPipeline", results[0])):
+    for name, workers in (("one worker", 1), ("FilesPipeline", 0)):
+        rate, (usage,), busiest = results[workers]
         bench.report(f"{name}: speed", rate, "MB/s")
+        bench.report(f"{name}: most connections to one server", busiest)
         bench.report(f"{name}: CPU a file", 1000 * usage.cpu_seconds / count, "ms")
         bench.report(f"{name}: peak memory", usage.peak_megabytes, "MB")

@@ -10,6 +10,9 @@ class FilesSpider(Spider):
     custom_settings = stock_spider.SCRAPY_SETTINGS | {
         "ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1},
         "FILES_STORE": "files",
+        # One file at a time from each list. Scrapy 2.19 overruns its limit for a host here:
+        # told to open 1 connection, it opened 30.
+        "CONCURRENT_ITEMS": 1,
     }
 
     def __init__(self, seeds):
