@@ -29,7 +29,7 @@ def deploy(
     spider: Annotated[str, Option(help="The spider that the nodes run.")] = "free",
     argument: Annotated[
         list[str] | None,
-        Option("--arg", "-a", metavar="NAME=VALUE", help="A spider argument; may be repeated."),
+        Option("--argument", "-a", metavar="NAME=VALUE", help="A spider argument."),
     ] = None,
     sla: Annotated[float, Option(help="Seconds allowed from admission to result.")] = 300,
     slots: Annotated[int, Option(help="Requests that a node serves at once.")] = 5,

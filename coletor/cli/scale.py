@@ -23,7 +23,9 @@ _SET_BY_THE_SCALER = ("COLETOR_NODE", "COLETOR_SUPERVISED", "CONCURRENT_REQUESTS
 
 def scale(
     crawl: CrawlName,
-    provider: Annotated[str, Option(help="Where nodes come from.")] = "local",
+    provider: Annotated[
+        str, Option(help="Where nodes come from: local, ec2 or scrapyd.")
+    ] = "local",
     sla: Annotated[float, Option(help="Seconds allowed from admission to result.")] = 300,
     slots: Annotated[int, Option(help="Requests that a node serves at once.")] = 5,
     fixed: Annotated[int, Option(help="Nodes that always run.")] = 1,
