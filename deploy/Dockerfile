@@ -3,7 +3,7 @@ FROM python:3.11-slim-bookworm
 
 COPY . /usr/src/coletor
 RUN pip install --no-cache-dir --constraint /usr/src/coletor/requirements-dev.txt \
-        "/usr/src/coletor[aws,scrapyd]" \
+        "/usr/src/coletor[aws,scrapyd,smb]" \
     && useradd --uid 1000 --create-home coletor \
     && install --directory --owner coletor /data
 

@@ -75,7 +75,7 @@ class _Inquiry:
         """None while it waits. It is looked for in the order in which a lookup moves on."""
         from coletor.lookups.answers import read_answer
         from coletor.lookups.requests import key_of
-        from coletor.worker.admission import fingerprint_of_key
+        from coletor.urls.identity import fingerprint_of_key
 
         self._status = status = self._crawl.status()
         self._admitted = self._crawl.has_seen(fingerprint_of_key(key_of(self._id)))

@@ -175,6 +175,8 @@ def _check_spider(spider: str, crawl: str, arguments: dict[str, str], *, has_pro
             )
     if "seeds" in arguments:
         raise UsageError("a cluster takes its seeds from its queue: deploy it without -a seeds")
+    if arguments.get("refresh", "").strip().lower() == "now":
+        raise UsageError("refresh=now is for one start: deploy with refresh=auto or an interval")
     if has_project:
         return
     loader = get_spider_loader(Settings({"SPIDER_MODULES": ["coletor.spiders"]}))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import threading
@@ -14,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from coletor import quantities
-from coletor.cli.common import SettingOptions, load_settings, say
+from coletor.cli.common import SettingOptions, load_settings, say, stop_on_signal
 from coletor.errors import ColetorError, UsageError
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def work(
     from coletor.config import server_of
     from coletor.frontier.crawl import Crawl
 
-    stopping = _stop_on_signal()
+    stopping = stop_on_signal()
     settings = load_settings(setting)
     command = [sys.executable, "-m", "scrapy", "crawl", spider, "-a", f"crawl={crawl}"]
     for pair in (
@@ -59,7 +58,17 @@ def work(
         say(f"This node ends: {_work_until_unneeded(command, watch, stopping)}.")
     else:
         arguments = [word for pair in _spider_arguments(settings) for word in ("-a", pair)]
-        os.execv(command[0], command + arguments)
+        if _wait_for_budget(Crawl(server_of(settings), crawl), stopping):
+            os.execv(command[0], command + arguments)
+
+
+def _wait_for_budget(crawl: "Crawl", stopping: threading.Event) -> bool:
+    """A worker would end at once on a spent crawl, and systemd would start it again for ever."""
+    with suppress(ColetorError):
+        while crawl.status().spent:
+            if stopping.wait(_WATCH_SECONDS):
+                return False
+    return not stopping.is_set()
 
 
 class _Watch:
@@ -142,7 +151,7 @@ def publish(
     from coletor.frontier.metrics import cluster_figures, read_all_metrics
     from coletor.scaler.ec2_options import required
 
-    stopping = _stop_on_signal()
+    stopping = stop_on_signal()
     settings = load_settings(setting)
     publisher = Publisher(required(settings, "COLETOR_EC2_CLUSTER"))
     server = server_of(settings)
@@ -196,11 +205,3 @@ def redis(folder: Annotated[Path, Argument(exists=True, file_okay=False)]) -> No
     os.dup2(reader, 0)
     program = server_program()
     os.execv(program, [program, "-"])
-
-
-def _stop_on_signal() -> threading.Event:
-    stopping = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        # The handler may interrupt this very event's wait, which holds its lock.
-        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
-    return stopping

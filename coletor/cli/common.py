@@ -4,7 +4,9 @@ Scrapy takes half a second to import, so the commands import what they use when 
 """
 
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -106,3 +108,11 @@ def no_crawls_here(settings: "Settings") -> str:
     from coletor.config import home_of
 
     return f"{home_of(settings)} holds none (set COLETOR_HOME or REDIS_URL to look elsewhere)"
+
+
+def stop_on_signal() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # The handler may interrupt this very event's wait, which holds its lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    return stopping

@@ -1,20 +1,25 @@
 """`coletor scale`."""
 
 import logging
-import signal
-import threading
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from coletor.cli.common import CrawlName, SettingOptions, existing_crawl, load_settings, pairs, say
+from coletor.cli.common import (
+    CrawlName,
+    SettingOptions,
+    existing_crawl,
+    load_settings,
+    pairs,
+    say,
+    stop_on_signal,
+)
 from coletor.errors import UsageError
 
 if TYPE_CHECKING:
     from scrapy.settings import Settings
 
-    from coletor.scaler.loop import Scaler
     from coletor.worker.options import Options
 
 _MAX_SLA_SECONDS = 366 * 86400
@@ -102,7 +107,7 @@ def scale(
         scaler.remove_nodes()
         say(f'The nodes of crawl "{crawl}" are removed.')
         return
-    _run_until_signal(scaler)
+    scaler.run(stop_on_signal().wait)
     say(
         "The nodes go on, and the next scaler adopts them. To remove them:"
         f" coletor scale {crawl} --provider {provider} --stop"
@@ -123,15 +128,3 @@ def _worker_options(spider: str, settings: "Settings") -> "Options":
         loader.load(spider).update_settings(settings)
     Addon().update_settings(settings)
     return Options.from_settings(settings)
-
-
-def _run_until_signal(scaler: "Scaler") -> None:
-    stopping = threading.Event()
-
-    def request_stop(*_: object) -> None:
-        # The handler may interrupt this very event's wait, which holds its lock.
-        threading.Thread(target=stopping.set).start()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, request_stop)
-    scaler.run(stopping.wait)

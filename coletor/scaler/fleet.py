@@ -102,7 +102,7 @@ class Fleet:
         elif known.silent_since is None:
             known.silent_since = metrics.at
         state = NodeState.READY if ages else NodeState.BOOTING
-        if instance.id in metrics.draining or instance.must_drain:
+        if instance.id in metrics.draining:
             state = NodeState.DRAINING
         return Node(
             id=instance.id,

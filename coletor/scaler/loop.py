@@ -146,10 +146,6 @@ class Scaler:
             logger.info('Scaling crawl "%s"; nodes found: %d.', self._crawl.name, len(instances))
         for ended in self._fleet.observe(instances, metrics):
             self._note_end(ended)
-        for instance in instances:
-            if instance.must_drain and instance.id not in metrics.draining:
-                logger.warning("Draining node %s, which is about to be taken away.", instance.id)
-                self._lead.drain(instance.id)
         if time.monotonic() - read_at < self._lead.seconds:
             for node, why in self._fleet.overdue(self._drain_seconds):
                 if self._manages(node.fixed):

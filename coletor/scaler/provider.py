@@ -40,7 +40,6 @@ class Instance:
     age_seconds: float  # since it was asked for
     machine: Machine | None = None  # only if it differs from the provider's usual one
     credits: float | None = None  # the balance now, if it is known
-    must_drain: bool = False  # it is about to be taken away, as with a Spot notice
 
 
 @dataclass(frozen=True, kw_only=True)

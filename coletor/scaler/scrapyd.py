@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 import secrets
 import time
 from collections import Counter
@@ -79,6 +78,7 @@ class ScrapydProvider(Provider):
         # node -> its server, and when it was first seen, on the monotonic clock
         self._jobs: dict[str, tuple[_Server, float]] = {}
         self._logs: dict[str, str] = {}
+        self._pending: Counter[_Server] = Counter()
         self._resting: dict[_Server, float] = {}
         # Jobs that were to be ended on a server that is out of reach.
         self._abandoned: set[str] = set()
@@ -132,6 +132,7 @@ class ScrapydProvider(Provider):
     def _refresh(self, server: _Server) -> None:
         listing = server.ask("listjobs", {"project": self._project})
         self._resting.pop(server, None)
+        self._pending[server] = len(listing["pending"])
         active = {job["id"] for job in (*listing["pending"], *listing["running"])}
         for node in [node for node, (its, _) in self._jobs.items() if its == server]:
             if node not in active:
@@ -150,7 +151,10 @@ class ScrapydProvider(Provider):
 
     def _least_busy(self) -> _Server:
         jobs = Counter(server for server, _ in self._jobs.values())
-        server = min(self._servers, key=lambda it: math.inf if it in self._resting else jobs[it])
+        # A server that keeps jobs pending is full, however few it runs.
+        server = min(
+            self._servers, key=lambda it: (it in self._resting, self._pending[it], jobs[it])
+        )
         if server in self._resting:
             raise ProviderError("no scrapyd server answers")
         return server

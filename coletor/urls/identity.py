@@ -64,6 +64,11 @@ def fingerprint(url: str, aliases: frozenset[str], method: str = "GET", body: by
     return int.from_bytes(blake2b(data, digest_size=8).digest(), "big", signed=True)
 
 
+def fingerprint_of_key(key: str) -> int:
+    """The identity of an entry that is named by a text of its own, such as a lookup's id."""
+    return int.from_bytes(blake2b(key.encode(), digest_size=8).digest(), "big", signed=True)
+
+
 @lru_cache(4096)
 def _fold_origin(origin: str, www: bool) -> str:
     scheme, _, authority = origin.partition("://")

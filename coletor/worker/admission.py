@@ -1,6 +1,5 @@
 """Turn links, requests, redirects and seeds into the frontier's candidates."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import Any, Literal
 
 from coletor.frontier.model import MAX_LINK_BAND, Candidate, Entry, admission
 from coletor.refresh.pages import HINTS, KNOWN
-from coletor.urls.identity import fingerprint
+from coletor.urls.identity import fingerprint, fingerprint_of_key
 from coletor.urls.normalize import host_of, normalize
 from coletor.urls.scope import scope_keys, seed_roots
 from coletor.urls.traps import trap_in
@@ -56,7 +55,7 @@ class Admission:
             return fingerprint_of_key(details["key"])
         if HINTS in details:
             # The crawl may also want that URL as a page.
-            return _hashed(f"{HINTS} {fingerprint(entry.url, self._aliases)}")
+            return fingerprint_of_key(f"{HINTS} {fingerprint(entry.url, self._aliases)}")
         if "method" not in details and "body" not in details:
             return fingerprint(entry.url, self._aliases)
         body = details.get("body", "").encode("latin-1")
@@ -196,7 +195,7 @@ class Admission:
         return (host, band, entry.payload(host), seen, guard, keys, metered)
 
     def in_this_run(self, seen: str) -> str:
-        return str(_hashed(f"{self.run} {seen}"))
+        return str(fingerprint_of_key(f"{self.run} {seen}"))
 
     def _is_too_deep(self, entry: Entry) -> bool:
         return self.arguments.max_depth is not None and entry.depth > self.arguments.max_depth
@@ -207,11 +206,3 @@ class Admission:
         for place in over_budget:
             self._recent.discard(marks[int(place)])
             self._older.discard(marks[int(place)])
-
-
-def fingerprint_of_key(key: str) -> int:
-    return _hashed(key)
-
-
-def _hashed(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)

@@ -113,7 +113,7 @@ def test_the_image_gets_every_unit_that_a_node_enables(tmp_path):
     (release / "coletor-1-py3-none-any.whl").touch()
     done = node.run(NODE_FOLDER / "install.sh")
     assert done.returncode == 0, done.stderr
-    assert any(line.endswith("any.whl[aws,browser,scrapyd]") for line in node.commands)
+    assert any(line.endswith("any.whl[aws,browser,scrapyd,smb]") for line in node.commands)
     assert "chrome --version" in node.commands
     node.boot("bash /opt/coletor/node/boot.sh fixed")
     assert "coletor-scrapyd" in node.units

@@ -195,3 +195,9 @@ def test_a_spider_that_walks_no_folders_refuses_their_seeds(tree, cluster):
 
     (letter,) = cluster.dead("news").values()
     assert "only free and pdf walk folders" in letter["reason"]
+
+
+def test_a_walk_leaves_out_the_crawls_own_data(cluster):
+    (cluster.folder / "ata.txt").write_text("Reunião")
+    cluster.crawl(f"{cluster.folder.resolve().as_uri()}/", deny="/logs/")
+    assert cluster.exported_urls() == [(cluster.folder.resolve() / "ata.txt").as_uri()]

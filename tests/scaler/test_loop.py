@@ -97,15 +97,6 @@ def test_nodes_that_never_report_in_are_ended_and_launched_ever_more_slowly(craw
     assert provider.launches in (2, 3)  # five, with no pause
 
 
-def test_a_node_about_to_be_taken_away_is_drained_and_replaced(crawl):
-    provider = Listed(crawl)
-    politeness = {"delay": 0, "concurrency": 1, "slots": {}}
-    Driver(crawl).call("report", node="n1", slots=5, cpu=0, politeness=politeness)
-    run(provider, lambda: provider.change("n1", must_drain=True), lambda: None, sla_seconds=1)
-    assert list(read_metrics(crawl).draining) == ["n1"]
-    assert list(provider.nodes) == ["n1", "n2"]
-
-
 def test_with_no_fresh_sample_nothing_is_removed(crawl, relay, caplog):
     caplog.set_level(logging.WARNING)
     provider = Listed(Crawl(server_at(relay.url), crawl.name))

@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import AsyncIterator
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from scrapy.http import Response
 
+from coletor.config import home_of
 from coletor.extract.file_links import file_name
 from coletor.extract.media_types import UNKNOWN, type_by_name
 from coletor.extract.pool import ExtractorPool
 from coletor.frontier.model import admission
 from coletor.store.model import Record
+from coletor.urls.folders import canonical
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, link_band
 from coletor.worker.attempt import Attempt
 from coletor.worker.folders.entries import WalkSeeding, children
@@ -74,6 +77,15 @@ class Walker(Spider):
     def _extractor_queue(self) -> asyncio.Semaphore:
         return asyncio.Semaphore(_FILES_AT_THE_EXTRACTOR)
 
+    @cached_property
+    def _own_folders(self) -> set[str]:
+        """A walk of the current folder would archive the crawl's own WARCs and queued logins."""
+        store = Worker.of(self.crawler).membership.store
+        folders = [home_of(self.settings), *([] if store.backend.is_remote else [Path(store.path)])]
+        return {
+            canonical(f"{path.as_uri()}/") for each in folders for path in (each, each.resolve())
+        }
+
     def _seeding(self) -> Seeding:
         return WalkSeeding()
 
@@ -84,6 +96,9 @@ class Walker(Spider):
         if max_depth is not None and depth > max_depth:
             admitter.count_refused("max_depth", len(urls))
             return
+        if own := self._own_folders.intersection(urls):
+            admitter.count_refused("own_data", len(own))
+            urls = [url for url in urls if url not in own]
         entries = children(folder, urls)
         while some := list(islice(entries, CANDIDATES_IN_AN_OPERATION)):
             candidates = []

@@ -112,9 +112,11 @@ class OrdinaryWorker(Worker):
         is_busy = engine.downloader.active or not (
             engine.scraper.slot and engine.scraper.slot.is_idle()
         )
-        if is_busy or not self._has_read_seeds or self.options.node:
+        if is_busy or not self._has_read_seeds:
             return None
-        return self._idle.reason_to_close("start_error" if self._start.failed else "finished")
+        reason = self._idle.reason_to_close("start_error" if self._start.failed else "finished")
+        # Only its scaler ends a node, but the spider may schedule its next phase when it is idle.
+        return None if self.options.node else reason
 
     async def _read_seeds(self) -> None:
         self._has_read_seeds = False

@@ -23,7 +23,10 @@ apt-get install --yes python3-venv
 python3 -m venv "$release/venv"
 wheels=("$release"/coletor-*.whl)
 "$release/venv/bin/python" -m pip install --no-cache-dir --constraint "$release/constraints.txt" \
-  "${wheels[0]}[aws,browser,scrapyd]"
+  "${wheels[0]}[aws,browser,scrapyd,smb]"
+if [ -f "$release/files/requirements.txt" ]; then
+  "$release/venv/bin/python" -m pip install --no-cache-dir -r "$release/files/requirements.txt"
+fi
 
 # Ubuntu's own Chromium is a snap, which a system service cannot run.
 "$release/venv/bin/playwright" install --with-deps --no-shell chromium
