@@ -32,6 +32,8 @@ WORKLOADS = [
     (25, 5, PAGES_IN_A_BATCH),
     (60, 20, 8),
 ]
+# Valkey frees deleted keys in the background, which would blur the memory figures.
+_FREE_AT_ONCE = ("--lazyfree-lazy-user-del", "no", "--lazyfree-lazy-user-flush", "no")
 
 
 class Bench:
@@ -44,7 +46,7 @@ class Bench:
         durable = ("--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0")
         with (
             tempfile.TemporaryDirectory(dir=self.folder) as data,
-            Valkey(Path(data), *durable, *options, binary=self._binary) as valkey,
+            Valkey(Path(data), *durable, *_FREE_AT_ONCE, *options, binary=self._binary) as valkey,
         ):
             valkey.client.config_set("slowlog-max-len", 100_000)
             yield metered_server(valkey.url, self.longest)

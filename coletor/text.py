@@ -1,4 +1,4 @@
-"""Crawled text, made safe to show."""
+"""Text for people to read. Crawled text is made safe to show."""
 
 import re
 
@@ -11,6 +11,10 @@ _UNPRINTABLE = re.compile(
 def printable(text: str) -> str:
     """Return text that stays on one terminal line and cannot command the terminal."""
     return _UNPRINTABLE.sub(_spell_out, text)
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
 
 
 def shortened(text: str, chars: int = 80) -> str:

@@ -11,10 +11,10 @@ from coletor.extract.file_links import is_named_media
 from coletor.extract.html import Page
 from coletor.extract.period import Period
 from coletor.store.model import Record
-from coletor.worker import copies
 from coletor.worker.attempt import Attempt
 from coletor.worker.download.downloader import Downloader
-from coletor.worker.harvester import Harvester
+from coletor.worker.harvest import copies
+from coletor.worker.harvest.harvester import Harvester
 
 
 class NewsSpider(Harvester):

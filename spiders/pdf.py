@@ -17,7 +17,7 @@ from coletor.worker.attempt import Attempt
 from coletor.worker.download import errors
 from coletor.worker.download.spool import Spool
 from coletor.worker.folders.walker import Walker
-from coletor.worker.harvester import Harvester
+from coletor.worker.harvest.harvester import Harvester
 
 _SETTINGS: dict[str, Any] = {
     "DOWNLOAD_MAXSIZE": 2 * 2**30,

@@ -12,6 +12,7 @@ LAYERS = [
     {"dashboard", "demo"},
     {"explain"},
     {"worker", "scaler"},
+    {"results"},
     {"config", "search", "lookups", "refresh"},
     {"frontier", "store"},
     {"aws", "extract", "seeds"},

@@ -105,7 +105,7 @@ class _Inquiry:
         return f"{self._name} {state}{self.obstacle()}"
 
     def _find_store(self) -> "Store | None":
-        from coletor.worker.startup import find_store
+        from coletor.results import find_store
 
         if self._store is None and (saved := self._crawl.saved()):
             if "recipes" not in saved.arguments:

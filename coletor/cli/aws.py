@@ -57,8 +57,8 @@ def deploy(
 ) -> None:
     """Create a cluster, or replace its nodes. Its queue, frontier and results are kept."""
     from coletor.aws.deployment import Blueprint, Deployment
-    from coletor.scaler.ec2_options import Machines
     from coletor.scaler.policy import policy_named
+    from coletor.scaler.providers.ec2_options import Machines
     from coletor.scaler.sample import Goal
 
     if not (checkout / "deploy" / "aws" / "nodes.yaml").is_file():
@@ -164,7 +164,7 @@ def _check_spider(spider: str, crawl: str, arguments: dict[str, str], *, has_pro
 
     from coletor.config import unknown_name
     from coletor.text import printable
-    from coletor.worker.arguments import SAVED_NAMES, Arguments
+    from coletor.worker.start.arguments import SAVED_NAMES, Arguments
 
     for name in (spider, crawl):
         # Both go into the user data, which is a shell script.

@@ -128,7 +128,7 @@ def _stop(worker: subprocess.Popen[bytes]) -> None:
 
 def _spider_arguments(settings: "Settings") -> list[str]:
     from coletor.aws.service import Service
-    from coletor.scaler.ec2_options import required
+    from coletor.scaler.providers.ec2_options import required
 
     name = f"{required(settings, 'COLETOR_SSM_PATH')}/{ARGUMENTS_PARAMETER}"
     path = name.rpartition("/")[0]
@@ -149,7 +149,7 @@ def publish(
     from coletor.config import server_of
     from coletor.frontier.client import ServerUnavailable
     from coletor.frontier.metrics import cluster_figures, read_all_metrics
-    from coletor.scaler.ec2_options import required
+    from coletor.scaler.providers.ec2_options import required
 
     stopping = stop_on_signal()
     settings = load_settings(setting)

@@ -40,11 +40,11 @@ def crawl(
     from coletor.seeds.sources import split_seeds_argument
     from coletor.worker import summary
     from coletor.worker.addon import Addon
-    from coletor.worker.options import Options
     from coletor.worker.ordinary.plan import plan_for
-    from coletor.worker.seeding import Seeding
+    from coletor.worker.seeds.seeding import Seeding
     from coletor.worker.spider import Spider
-    from coletor.worker.startup import enter_crawl
+    from coletor.worker.start.options import Options
+    from coletor.worker.start.startup import enter_crawl
 
     quantities.whole_number("--workers", workers, least=1)
     settings, arguments = load_settings(setting), pairs("-a", argument)

@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from coletor.frontier.status import Status
-from coletor.worker.summary import counted, progress_line, tally
+from coletor.text import counted
+from coletor.worker.summary import progress_line, tally
 
 _SAMPLE_SECONDS = 0.25
 _SAMPLES_IN_THE_RATE = 40

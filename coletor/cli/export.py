@@ -45,12 +45,12 @@ def export(
 ) -> None:
     """Write a crawl's records, one for each result."""
     from coletor import quantities
+    from coletor.results import readable_store
     from coletor.search.texts import with_text
     from coletor.store.export import Export
     from coletor.store.formats import write_csv, write_jsonl
     from coletor.store.parquet import require_pyarrow, write_parquet
-    from coletor.worker.startup import readable_store
-    from coletor.worker.summary import counted
+    from coletor.text import counted
 
     suffix = output.suffix.lower() if output else ""
     if suffix in (".xlsx", ".xls", ".xml"):

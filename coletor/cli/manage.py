@@ -16,7 +16,7 @@ def dead(
 ) -> None:
     """List a crawl's dead letters as JSON Lines, or queue them again."""
     from coletor.store.formats import write_jsonl
-    from coletor.worker.summary import counted
+    from coletor.text import counted
 
     found = existing_crawl(crawl, load_settings(setting))
     if not retry:
@@ -51,8 +51,8 @@ def delete(
 ) -> None:
     """Remove a crawl: its frontier and its results. Its workers stop."""
     from coletor.config import home_of
+    from coletor.results import find_store
     from coletor.search.database import remove_index
-    from coletor.worker.startup import find_store
 
     settings = load_settings(setting)
     found = existing_crawl(crawl, settings)

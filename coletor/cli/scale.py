@@ -20,7 +20,7 @@ from coletor.errors import UsageError
 if TYPE_CHECKING:
     from scrapy.settings import Settings
 
-    from coletor.worker.options import Options
+    from coletor.worker.start.options import Options
 
 _MAX_SLA_SECONDS = 366 * 86400
 _SET_BY_THE_SCALER = ("COLETOR_NODE", "COLETOR_SUPERVISED", "CONCURRENT_REQUESTS")
@@ -119,7 +119,7 @@ def _worker_options(spider: str, settings: "Settings") -> "Options":
     from scrapy.spiderloader import get_spider_loader
 
     from coletor.worker.addon import Addon
-    from coletor.worker.options import Options
+    from coletor.worker.start.options import Options
 
     settings = settings.copy()
     loader = get_spider_loader(settings)

@@ -38,11 +38,11 @@ def search(
     leaves out. Put such a query in single quotes, so that the shell leaves it alone.
     """
     from coletor.config import home_of
+    from coletor.results import readable_store
     from coletor.search.index import open_index
     from coletor.search.query import expression
     from coletor.store.formats import write_jsonl
-    from coletor.worker.startup import readable_store
-    from coletor.worker.summary import counted
+    from coletor.text import counted
 
     # Among several arguments, one with a space was in quotes, which the shell took away.
     is_phrase = [len(words) > 1 and " " in word and '"' not in word for word in words]

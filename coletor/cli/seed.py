@@ -36,7 +36,7 @@ def seed(
     from coletor.config import server_of
     from coletor.frontier.crawl import Crawl
     from coletor.seeds.model import BadSeed
-    from coletor.worker.summary import counted
+    from coletor.text import counted
 
     if bool(seeds) == (from_sqs is not None):
         raise UsageError("give either seeds or --from-sqs URL")

@@ -18,8 +18,7 @@ from coletor.frontier.crawl import Crawl
 from coletor.seeds.model import BadSeed
 from coletor.seeds.parse import parse_injected
 from coletor.seeds.stamps import stamped
-from coletor.text import printable
-from coletor.worker.summary import counted
+from coletor.text import counted, printable
 
 _T = TypeVar("_T")
 

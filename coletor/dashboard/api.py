@@ -21,12 +21,12 @@ from coletor.frontier.places import Places
 from coletor.frontier.scaling import recent_decisions
 from coletor.lookups.cookbook import recipes_in
 from coletor.lookups.requests import parse_lookup
+from coletor.results import readable_store
 from coletor.search.index import Index, open_index
 from coletor.seeds.model import BadSeed
 from coletor.seeds.parse import parse_seed, to_injected
 from coletor.store.location import Store
 from coletor.text import shortened
-from coletor.worker.startup import readable_store
 
 MAX_SEEDS = 10_000
 

@@ -13,8 +13,8 @@ from coletor.frontier.status import Status
 from coletor.text import shortened
 from coletor.urls import traps
 from coletor.worker.addon import Addon
-from coletor.worker.arguments import Arguments
-from coletor.worker.options import Options
+from coletor.worker.start.arguments import Arguments
+from coletor.worker.start.options import Options
 
 _ROOTS_NAMED = 3
 _TRAPS = {

@@ -14,15 +14,15 @@ from coletor.explain.finder import Finder, Queued
 from coletor.explain.rules import Rules, never_seen
 from coletor.frontier.crawl import Crawl, DeadLetter
 from coletor.frontier.places import Held, Places, Terms
+from coletor.results import readable_store
 from coletor.search.index import Index, Visited, open_index
 from coletor.seeds.address import WrongAddress, checked_url, missing_scheme, unwrap
 from coletor.seeds.model import BadSeed
+from coletor.text import counted
 from coletor.urls.identity import fingerprint
 from coletor.urls.logins import split_login
 from coletor.urls.normalize import host_of, origin_of, without_password
 from coletor.urls.scope import scope_keys
-from coletor.worker.startup import readable_store
-from coletor.worker.summary import counted
 
 _MAX_REDIRECTS = 100
 _TARGET = re.compile(r"to (\S+?)(?:, which .*)?")

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 
 # Each is imported only when it is chosen.
 PROVIDERS = {
-    "local": "coletor.scaler.local:LocalProvider",
-    "scrapyd": "coletor.scaler.scrapyd:ScrapydProvider",
-    "ec2": "coletor.scaler.ec2:Ec2Provider",
+    "local": "coletor.scaler.providers.local:LocalProvider",
+    "scrapyd": "coletor.scaler.providers.scrapyd:ScrapydProvider",
+    "ec2": "coletor.scaler.providers.ec2:Ec2Provider",
 }
 
 

@@ -9,15 +9,15 @@ from scrapy.settings import BaseSettings, default_settings
 
 from coletor import __version__, config, quantities
 from coletor.errors import UsageError
-from coletor.worker import scrapy_private
-from coletor.worker.components import STOCK_ROBOTS, path_of, replace_middleware
-from coletor.worker.options import Options
 from coletor.worker.ordinary import conventions
 from coletor.worker.ordinary.worker import OrdinaryWorker
+from coletor.worker.scrapy_parts import scrapy_private
+from coletor.worker.scrapy_parts.components import STOCK_ROBOTS, path_of, replace_middleware
 from coletor.worker.spider import Spider
+from coletor.worker.start.options import Options
 
 _ENGINE = {
-    "SCHEDULER": "coletor.worker.scheduler.Scheduler",
+    "SCHEDULER": "coletor.worker.scrapy_parts.scheduler.Scheduler",
     "DOWNLOADER": "coletor.worker.download.downloader.Downloader",
 }
 _ORDINARY_ENGINE = {
@@ -44,9 +44,9 @@ _HANDLERS = {"http": _HTTP_HANDLER, "https": _HTTP_HANDLER} | dict.fromkeys(
 )
 _DATA_HANDLER = default_settings.DOWNLOAD_HANDLERS_BASE["data"]
 
-_SHARED_COOKIES = "coletor.worker.cookies.SharedCookies"
+_SHARED_COOKIES = "coletor.worker.scrapy_parts.cookies.SharedCookies"
 _STOCK = "scrapy.downloadermiddlewares."
-_OURS = "coletor.worker.middlewares."
+_OURS = "coletor.worker.scrapy_parts.middlewares."
 _REPLACED_MIDDLEWARES = {
     STOCK_ROBOTS: None,
     _STOCK + "retry.RetryMiddleware": _OURS + "RetryMiddleware",

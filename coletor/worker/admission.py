@@ -12,10 +12,11 @@ from coletor.urls.identity import fingerprint, fingerprint_of_key
 from coletor.urls.normalize import host_of, normalize
 from coletor.urls.scope import scope_keys, seed_roots
 from coletor.urls.traps import trap_in
-from coletor.worker import focus, logins
-from coletor.worker.arguments import Arguments
+from coletor.worker import logins
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
+from coletor.worker.harvest import focus
+from coletor.worker.start.arguments import Arguments
 
 # An entry's `visit` detail. Without one, a URL is fetched once in the life of the crawl.
 EACH_RUN = "run"

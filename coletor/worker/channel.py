@@ -20,7 +20,7 @@ from scrapy.exceptions import CloseSpider
 from coletor.errors import ColetorError
 from coletor.frontier.client import Batch, Client, Reply, ServerFull, ServerUnavailable
 from coletor.frontier.crawl import Crawl
-from coletor.worker.options import Options
+from coletor.worker.start.options import Options
 
 logger = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from coletor.store.model import ANSWER_FOLDER, StoreError, Visit
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel, ChannelClosed
 from coletor.worker.grouping import Grouping
-from coletor.worker.options import Options
+from coletor.worker.start.options import Options
 
 logger = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ from scrapy.settings import BaseSettings, default_settings
 from coletor.extract.html import Page, decode, is_html, read_page
 from coletor.extract.topic import prose_of
 from coletor.urls.normalize import without_password
-from coletor.worker import hints
 from coletor.worker.admission import EACH_RUN
 from coletor.worker.attempt import Attempt
-from coletor.worker.plan import Plan
-from coletor.worker.requests import method_name, plain
-from coletor.worker.seeding import Seeding
+from coletor.worker.refresh import hints
+from coletor.worker.scrapy_parts.requests import method_name, plain
+from coletor.worker.seeds.seeding import Seeding
+from coletor.worker.start.plan import Plan
 from coletor.worker.worker import Worker
 
 _SETTINGS = {

@@ -7,13 +7,9 @@ from coletor.errors import ColetorError
 from coletor.frontier.crawl import Crawl
 from coletor.frontier.status import Status
 from coletor.store.location import Store
-from coletor.text import printable
+from coletor.text import counted, printable
 
 _EXAMPLES = 3
-
-
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}" + ("" if amount == 1 else "s")
 
 
 def tally(counts: Mapping[str, int]) -> str:

@@ -15,20 +15,21 @@ from coletor.frontier.model import Lease
 from coletor.frontier.status import Status
 from coletor.refresh.pages import Known
 from coletor.urls.normalize import without_password
-from coletor.worker import revisits, scrapy_private
 from coletor.worker.admission import Admission
 from coletor.worker.attempt import Attempt, processing
 from coletor.worker.channel import Channel, ChannelClosed
 from coletor.worker.committer import Committer
 from coletor.worker.download.turn import Turn, Turns
-from coletor.worker.intake import Intake, is_bookmark
-from coletor.worker.options import Options
-from coletor.worker.plan import Plan
 from coletor.worker.reasons import reason_for
-from coletor.worker.refresher import Refresher
-from coletor.worker.requests import request_for
+from coletor.worker.refresh import revisits
+from coletor.worker.refresh.refresher import Refresher
+from coletor.worker.scrapy_parts import scrapy_private
+from coletor.worker.scrapy_parts.requests import request_for
+from coletor.worker.seeds.intake import Intake, is_bookmark
 from coletor.worker.spiller import Spiller
-from coletor.worker.startup import enter_crawl
+from coletor.worker.start.options import Options
+from coletor.worker.start.plan import Plan
+from coletor.worker.start.startup import enter_crawl
 
 logger = logging.getLogger(__name__)
 

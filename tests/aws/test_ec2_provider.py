@@ -15,8 +15,8 @@ from coletor.errors import ColetorError, UsageError
 from coletor.frontier.crawl import Crawl, Identity
 from coletor.frontier.metrics import WorkerReport, read_metrics
 from coletor.frontier.scaling import Lead, LeadLost
-from coletor.scaler.ec2 import Ec2Provider
 from coletor.scaler.provider import Order, ProviderError
+from coletor.scaler.providers.ec2 import Ec2Provider
 from coletor.store.location import open_store
 from tests.frontier.driver import server_at
 from tests.support.account import share_models

@@ -11,7 +11,7 @@ from coletor.frontier.model import Entry
 from coletor.quantities import moment
 from coletor.refresh import pages
 from coletor.refresh.policy import History, Policy
-from coletor.worker.arguments import Refresh
+from coletor.worker.start.arguments import Refresh
 
 
 def wait_after(visits, changed, **options):

@@ -1,7 +1,7 @@
 """`topic` in the base spider."""
 
 from coletor.extract.topic import prose_of
-from coletor.worker.focus import Yields
+from coletor.worker.harvest.focus import Yields
 from tests.support.web import page
 
 

@@ -10,7 +10,7 @@ from coletor.lookups.requests import Lookup, key_of, parse_lookup
 from coletor.seeds.model import BadSeed
 from coletor.seeds.text import decode_seed
 from coletor.urls.zones import Zone
-from coletor.worker.seeding import Parsed, Seeding, Source
+from coletor.worker.seeds.seeding import Parsed, Seeding, Source
 
 
 class LookupSeeding(Seeding):

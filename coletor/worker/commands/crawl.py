@@ -16,8 +16,8 @@ from scrapy.exceptions import UsageError as ScrapyUsageError
 from twisted.python.failure import Failure
 
 from coletor.errors import ColetorError
-from coletor.worker import tuning
-from coletor.worker.components import has_addon
+from coletor.worker.scrapy_parts.components import has_addon
+from coletor.worker.start import tuning
 
 # They list Scrapy's versions and components, which would bury coletor's own first lines.
 _START_UP_LOGGERS = ("addons", "crawler", "middleware", "utils.log")
@@ -30,7 +30,7 @@ class Command(crawl.Command):
         if not has_addon(self.settings.getdict("ADDONS").items()):
             return
         tuning.collect_garbage_less_often()
-        from coletor.worker.options import check_scrapy_settings
+        from coletor.worker.start.options import check_scrapy_settings
 
         try:
             check_scrapy_settings(self.settings)

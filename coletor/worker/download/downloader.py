@@ -17,7 +17,7 @@ from twisted.python.failure import Failure
 from coletor.store.model import Capture
 from coletor.urls.normalize import LOCAL_FILES, host_of, origin_of
 from coletor.urls.zones import Zone
-from coletor.worker import logins, redirects
+from coletor.worker import logins
 from coletor.worker.admission import INDEX
 from coletor.worker.attempt import Attempt
 from coletor.worker.browser.browsing import Browsing
@@ -31,10 +31,11 @@ from coletor.worker.download.turn import Turn
 from coletor.worker.folders.entries import is_walked
 from coletor.worker.folders.fetcher import Fetcher
 from coletor.worker.folders.walker import Walker
-from coletor.worker.harvester import Harvester
+from coletor.worker.harvest.harvester import Harvester
 from coletor.worker.reasons import reason_for
-from coletor.worker.requests import entry_for
-from coletor.worker.scrapy_private import SlotlessDownloader
+from coletor.worker.scrapy_parts import redirects
+from coletor.worker.scrapy_parts.requests import entry_for
+from coletor.worker.scrapy_parts.scrapy_private import SlotlessDownloader
 from coletor.worker.worker import Worker
 
 _OUTCOMES: dict[type, str] = {

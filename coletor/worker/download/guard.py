@@ -51,7 +51,7 @@ class GuardedConnector(aiohttp.TCPConnector):
         super().__init__(socket_factory=self._allowed_socket, **options)
         self._open_socket = open_socket
         # aiohttp has no public way to choose the protocol class.
-        self._factory = partial[Any](ForgivingHandler, loop=self._loop)
+        self._factory = partial(ForgivingHandler, loop=self._loop)  # type: ignore[assignment]
 
     async def connect(self, *arguments: Any, **options: Any) -> Connection:
         transfer = current.get()

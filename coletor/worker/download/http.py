@@ -22,12 +22,12 @@ from scrapy.http import Headers, Response
 from yarl import URL
 
 from coletor.urls.normalize import name_of
-from coletor.worker import scrapy_private
 from coletor.worker.download import errors
 from coletor.worker.download.bandwidth import Bandwidth
 from coletor.worker.download.guard import GuardedConnector, blocked, zone_of_name
 from coletor.worker.download.names import NAMES, is_unknown_name
 from coletor.worker.download.transfer import Transfer, current
+from coletor.worker.scrapy_parts import scrapy_private
 from coletor.worker.worker import Worker
 
 # Under Apache's five seconds: a connection that the server has just closed costs an attempt.

@@ -14,12 +14,12 @@ from scrapy.http import Response
 from coletor.extract.robots import MAX_ROBOTS_BYTES, RobotsRules, robots_text
 from coletor.urls.normalize import host_of, origin_of
 from coletor.urls.zones import Zone
-from coletor.worker import redirects
 from coletor.worker.download import errors
 from coletor.worker.download.signals import status_text
 from coletor.worker.download.transfer import Transfer
 from coletor.worker.download.turn import Turn, Turns, crawl_delay_ms
 from coletor.worker.reasons import reason_for
+from coletor.worker.scrapy_parts import redirects
 
 Send = Callable[[Request, Transfer], Awaitable[Response]]
 

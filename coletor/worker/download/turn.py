@@ -16,8 +16,8 @@ from coletor.frontier.model import Pass
 from coletor.worker.channel import Channel
 from coletor.worker.download.errors import Broken, Hopeless, NoAnswer, Postponed, Unreachable
 from coletor.worker.download.signals import is_overloaded, retry_after_seconds, status_text
-from coletor.worker.options import Options
 from coletor.worker.reasons import reason_for
+from coletor.worker.start.options import Options
 
 logger = logging.getLogger(__name__)
 

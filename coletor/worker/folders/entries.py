@@ -11,7 +11,7 @@ from coletor.worker.admission import EACH_RUN, INDEX
 from coletor.worker.attempt import Attempt
 from coletor.worker.folders.session import Account, Place
 from coletor.worker.logins import login_of, passed_on
-from coletor.worker.seeding import Parsed, Seeding
+from coletor.worker.seeds.seeding import Parsed, Seeding
 
 # The detail that marks such an entry: how many names lead to its seed.
 _SEED_DEPTH = "walk"

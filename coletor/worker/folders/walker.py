@@ -19,7 +19,7 @@ from coletor.urls.folders import canonical
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, link_band
 from coletor.worker.attempt import Attempt
 from coletor.worker.folders.entries import WalkSeeding, children
-from coletor.worker.seeding import Seeding
+from coletor.worker.seeds.seeding import Seeding
 from coletor.worker.spider import Spider
 from coletor.worker.worker import Worker
 

@@ -10,7 +10,7 @@ from scrapy_redis.spiders import RedisMixin
 
 from coletor import quantities
 from coletor.frontier.server import EmbeddedServer, Server
-from coletor.worker.components import path_of
+from coletor.worker.scrapy_parts.components import path_of
 
 _UNUSED_SETTINGS = {
     "SCHEDULER_QUEUE_CLASS": "each host's requests go by priority, then first in, first out",

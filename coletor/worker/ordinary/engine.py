@@ -11,10 +11,10 @@ from twisted.python.failure import Failure
 
 from coletor.frontier.model import admission
 from coletor.urls.normalize import host_of, without_password
-from coletor.worker import scheduler, scrapy_private
 from coletor.worker.attempt import Attempt
 from coletor.worker.download import downloader, errors
 from coletor.worker.ordinary.worker import OrdinaryWorker
+from coletor.worker.scrapy_parts import scheduler, scrapy_private
 
 # A middleware that takes longer may be waiting for a download of its own from the same host.
 _MAX_HOLD_SECONDS = 0.5

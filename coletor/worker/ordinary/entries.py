@@ -21,9 +21,9 @@ from coletor.urls.normalize import host_of, name_of, normalize, without_password
 from coletor.urls.zones import Zone
 from coletor.worker.admission import ALWAYS, EACH_RUN, Admission, link_band
 from coletor.worker.attempt import Attempt
-from coletor.worker.components import path_of
 from coletor.worker.download.guard import zone_of_name
-from coletor.worker.requests import details_of
+from coletor.worker.scrapy_parts.components import path_of
+from coletor.worker.scrapy_parts.requests import details_of
 
 _STARTS_COUNTED = 100_000
 

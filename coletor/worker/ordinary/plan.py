@@ -9,8 +9,8 @@ from scrapy import Spider
 from scrapy.settings import BaseSettings
 
 from coletor.worker.ordinary import conventions
-from coletor.worker.plan import Plan
-from coletor.worker.seeding import Parsed, Seeding
+from coletor.worker.seeds.seeding import Parsed, Seeding
+from coletor.worker.start.plan import Plan
 
 # An argument may be a password, so its digest must be slow to guess from.
 _DIGEST_ROUNDS = 100_000

@@ -17,7 +17,7 @@ from coletor.seeds.parse import parse_injected
 from coletor.worker.ordinary import conventions
 from coletor.worker.ordinary.entries import Entries
 from coletor.worker.reasons import reason_for
-from coletor.worker.seeding import Parsed, Seeding
+from coletor.worker.seeds.seeding import Parsed, Seeding
 
 
 class OrdinarySeeding(Seeding):

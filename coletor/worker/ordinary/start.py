@@ -12,8 +12,8 @@ from scrapy.exceptions import CloseSpider
 from twisted.python.failure import Failure
 
 from coletor.store.model import Record, plain_record
-from coletor.worker import scrapy_private
 from coletor.worker.ordinary.entries import Repeats, digest
+from coletor.worker.scrapy_parts import scrapy_private
 
 logger = logging.getLogger(__name__)
 

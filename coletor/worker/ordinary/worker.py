@@ -15,7 +15,6 @@ from coletor.frontier.model import Entry, Lease, Pass, admission
 from coletor.store.model import Record
 from coletor.urls.normalize import without_password
 from coletor.worker.attempt import Attempt
-from coletor.worker.components import STOCK_ROBOTS, is_switched_off
 from coletor.worker.download.turn import Turn
 from coletor.worker.ordinary import conventions
 from coletor.worker.ordinary.entries import Entries, NotFetchable
@@ -23,7 +22,8 @@ from coletor.worker.ordinary.idle import Idle
 from coletor.worker.ordinary.plan import plan_for
 from coletor.worker.ordinary.seeding import OrdinarySeeding
 from coletor.worker.ordinary.start import StartReader
-from coletor.worker.startup import seed_key_of
+from coletor.worker.scrapy_parts.components import STOCK_ROBOTS, is_switched_off
+from coletor.worker.start.startup import seed_key_of
 from coletor.worker.worker import Worker
 
 logger = logging.getLogger(__name__)

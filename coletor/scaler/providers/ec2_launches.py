@@ -18,9 +18,9 @@ from coletor.aws import tags
 from coletor.aws.errors import AwsError
 from coletor.aws.service import Service
 from coletor.frontier.scaling import Lead
-from coletor.scaler.ec2_options import Ec2Options
 from coletor.scaler.machines import Machine
 from coletor.scaler.provider import ProviderError
+from coletor.scaler.providers.ec2_options import Ec2Options
 
 logger = logging.getLogger(__name__)
 

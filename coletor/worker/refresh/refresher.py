@@ -15,11 +15,11 @@ from coletor.refresh.policy import Policy
 from coletor.refresh.sweep import Page, pages_in
 from coletor.store.location import Store
 from coletor.urls.normalize import host_of
-from coletor.worker import hints
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, EACH_RUN, INDEX, Admission
-from coletor.worker.arguments import AUTO, Refresh
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
+from coletor.worker.refresh import hints
+from coletor.worker.start.arguments import AUTO, Refresh
 
 logger = logging.getLogger(__name__)
 

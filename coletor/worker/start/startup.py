@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from scrapy.settings import BaseSettings
 
 from coletor import quantities
-from coletor.config import home_of, server_of
+from coletor.config import server_of
 from coletor.errors import ColetorError, UsageError
 from coletor.frontier.crawl import Crawl, Identity
-from coletor.store.location import Store, open_store
+from coletor.results import configured_store, find_store
+from coletor.store.location import Store
 from coletor.text import printable, shortened
 from coletor.urls.identity import DEFAULT_ALIASES, RULES_VERSION
-from coletor.worker.arguments import Arguments, Refresh
-from coletor.worker.options import Options
-from coletor.worker.plan import Plan
+from coletor.worker.start.arguments import Arguments, Refresh
+from coletor.worker.start.options import Options
+from coletor.worker.start.plan import Plan
 
 # Workers that start within this time of each other were started together.
 _MAX_BOOT_SECONDS = 30
@@ -100,15 +101,6 @@ def seed_key_of(plan: Plan, settings: BaseSettings) -> str:
     return plan.seed_key or pattern.replace("%(name)s", plan.crawl)
 
 
-def find_store(crawl: str, identity: Identity, settings: BaseSettings) -> Store:
-    """The configured store. With none configured: the crawl's own, wherever it is found."""
-    configured = _configured_store(crawl, settings)
-    if settings["COLETOR_STORE"] or configured.identity() == identity.store_id:
-        return configured
-    remembered = open_store(identity.store, crawl)
-    return remembered if remembered.identity() == identity.store_id else configured
-
-
 def _flag(settings: BaseSettings, name: str) -> bool:
     return quantities.flag(name, settings[name] or False)
 
@@ -120,25 +112,8 @@ def _seed_type(settings: BaseSettings) -> str:
     return "zset" if _flag(settings, "REDIS_START_URLS_AS_ZSET") else "list"
 
 
-def readable_store(crawl: Crawl, settings: BaseSettings) -> Store:
-    """The store of a crawl whose results are asked for."""
-    if (saved := crawl.saved()) is None:
-        raise UsageError(f'crawl "{crawl.name}" has seeds, but no worker has started it yet')
-    store = find_store(crawl.name, saved.identity, settings)
-    if store.identity() is None:
-        raise ColetorError(
-            f'the results of "{crawl.name}" are in {saved.identity.store}, and not to be seen from'
-            " here: point COLETOR_STORE at them"
-        )
-    return store
-
-
-def _configured_store(crawl: str, settings: BaseSettings) -> Store:
-    return open_store(str(settings["COLETOR_STORE"] or home_of(settings) / "store"), crawl)
-
-
 def _new_identity(plan: Plan, settings: BaseSettings, options: Options) -> Identity:
-    store = _configured_store(plan.crawl, settings)
+    store = configured_store(plan.crawl, settings)
     usual = frozenset() if plan.ordinary else DEFAULT_ALIASES
     aliases = usual if options.aliases is None else options.aliases
     return Identity(" ".join(sorted(aliases)), str(RULES_VERSION), store.location, store.create())

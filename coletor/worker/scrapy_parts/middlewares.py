@@ -11,9 +11,9 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares import cookies, redirect, retry
 from scrapy.http import Response
 
-from coletor.worker import redirects, scrapy_private
 from coletor.worker.download.signals import asks_to_wait, status_text
 from coletor.worker.reasons import reason_for
+from coletor.worker.scrapy_parts import redirects, scrapy_private
 from coletor.worker.worker import Worker
 
 

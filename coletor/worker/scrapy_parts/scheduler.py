@@ -13,10 +13,10 @@ from twisted.python.failure import Failure
 
 from coletor.store.model import plain_record
 from coletor.urls.normalize import without_password
-from coletor.worker import scrapy_private
 from coletor.worker.attempt import processing
 from coletor.worker.reasons import reason_for
-from coletor.worker.requests import entry_for
+from coletor.worker.scrapy_parts import scrapy_private
+from coletor.worker.scrapy_parts.requests import entry_for
 from coletor.worker.worker import Worker
 
 logger = logging.getLogger(__name__)

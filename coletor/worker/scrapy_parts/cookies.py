@@ -18,7 +18,7 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.http.cookies import CookieJar
 
-from coletor.worker import values
+from coletor.worker.scrapy_parts import values
 from coletor.worker.worker import Worker
 
 # Called with a cookie's domain, path and name, and the cookie, or None once it is gone.

@@ -14,7 +14,7 @@ from coletor.store.model import Record
 from coletor.worker.admission import INDEX
 from coletor.worker.attempt import Attempt
 from coletor.worker.download.sieve import ACCEPT_ENCODING
-from coletor.worker.indexes import Indexes
+from coletor.worker.harvest.indexes import Indexes
 from coletor.worker.spider import Spider
 from coletor.worker.worker import Worker
 

@@ -15,9 +15,9 @@ from coletor.frontier.model import MAX_LINK_BAND, Entry
 from coletor.refresh.pages import HINTS
 from coletor.urls.normalize import origin_of
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, INDEX, Admission
-from coletor.worker.arguments import AUTO
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
+from coletor.worker.start.arguments import AUTO
 
 _DETAILS = {HINTS: True, INDEX: 1, "callback": "_read_hints"}
 _MAX_NESTING = 3

@@ -14,7 +14,7 @@ from coletor.seeds.stamps import unstamped
 from coletor.urls.normalize import host_of
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, Admission
 from coletor.worker.channel import Channel
-from coletor.worker.seeding import Parsed, Seeding, Source
+from coletor.worker.seeds.seeding import Parsed, Seeding, Source
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from scrapy import Request, Spider
 
 from coletor.frontier.model import Entry, Lease
 from coletor.urls.normalize import normalize
-from coletor.worker import values
 from coletor.worker.admission import ALWAYS
+from coletor.worker.scrapy_parts import values
 
 # What Scrapy's components note in meta about one download. It must not pass to the next.
 _PASSING_META = frozenset({"verbatim_url", "download_latency", "download_slot", "depth"})

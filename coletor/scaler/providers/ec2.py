@@ -17,9 +17,9 @@ from coletor.aws.service import Service
 from coletor.errors import ColetorError, UsageError
 from coletor.frontier.metrics import Metrics
 from coletor.scaler.credits import CreditLedger
-from coletor.scaler.ec2_launches import STALE_SECONDS, Launcher
-from coletor.scaler.ec2_options import Ec2Options
 from coletor.scaler.provider import Instance, Order, Provider, ProviderError
+from coletor.scaler.providers.ec2_launches import STALE_SECONDS, Launcher
+from coletor.scaler.providers.ec2_options import Ec2Options
 from coletor.store.location import open_store
 from coletor.text import printable
 

@@ -9,8 +9,8 @@ from coletor.config import unknown_name
 from coletor.errors import UsageError
 from coletor.frontier.status import Status
 from coletor.seeds.sources import split_seeds_argument
-from coletor.worker.arguments import SAVED_NAMES, Arguments, Refresh
-from coletor.worker.seeding import Seeding, Source
+from coletor.worker.seeds.seeding import Seeding, Source
+from coletor.worker.start.arguments import SAVED_NAMES, Arguments, Refresh
 
 
 @dataclass(frozen=True, slots=True)

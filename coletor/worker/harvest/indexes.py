@@ -19,9 +19,9 @@ from coletor.extract.robots import RobotsRules, robots_text
 from coletor.extract.sitemaps import SitemapEntry
 from coletor.frontier.model import MAX_LINK_BAND, Entry
 from coletor.urls.normalize import host_of, origin_of, without_password
-from coletor.worker import hints
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, EACH_RUN, INDEX
 from coletor.worker.attempt import Attempt
+from coletor.worker.refresh import hints
 from coletor.worker.worker import Worker
 
 logger = logging.getLogger(__name__)

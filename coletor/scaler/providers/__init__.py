@@ -1,0 +1,1 @@
+"""Where nodes come from: this machine, scrapyd servers or EC2."""

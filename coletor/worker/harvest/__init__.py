@@ -1,0 +1,1 @@
+"""What the spiders that look for articles, files or a topic share."""

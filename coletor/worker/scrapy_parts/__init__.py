@@ -1,0 +1,1 @@
+"""Scrapy's components, made to pass through the frontier."""

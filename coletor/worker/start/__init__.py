@@ -1,0 +1,1 @@
+"""Before the engine starts: settings, arguments, and entering the crawl."""
