@@ -127,6 +127,16 @@ class _Explainer:
         return self._places.terms(host_of(url), origin_of(url), keys)
 
     def _stored_fate(self, visit: Visited, url: str) -> _Fate:
+        fate = self._result_fate(visit, url)
+        if (check := self._index.last_check(visit.entry)) is None:
+            return fate
+        found = "found it unchanged"
+        if check["outcome"] != "unchanged":
+            found = f"got no new copy: {check['detail'] or check['outcome']}"
+        clause = f"{fate.clause}. A refresh on {moment(check['at'])} {found}"
+        return _Fate(fate.verdict, clause, fate.facts | {"check": check})
+
+    def _result_fate(self, visit: Visited, url: str) -> _Fate:
         facts: dict[str, Any] = {"at": visit.at}
         when = f"on {moment(visit.at)}"
         if visit.outcome == "forbidden":

@@ -20,6 +20,7 @@ PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS journals (name TEXT PRIMARY KEY, offset, is_whole) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS entries (entry TEXT PRIMARY KEY, attempt, url, outcome, detail, at);
 CREATE INDEX IF NOT EXISTS entries_by_url ON entries (url);
+CREATE TABLE IF NOT EXISTS checks (entry TEXT PRIMARY KEY, attempt, outcome, detail, at);
 CREATE TABLE IF NOT EXISTS records (
     number INTEGER PRIMARY KEY AUTOINCREMENT, entry TEXT, attempt, sha256, is_copy, fields, source
 );

@@ -139,6 +139,15 @@ class Index:
         entry, found_url, outcome, detail, at, fields = row
         return Visited(entry, found_url, outcome, detail, at, fields and orjson.loads(fields))
 
+    def last_check(self, entry: str) -> dict[str, str] | None:
+        """The latest revisit since the entry's result, which it left as it was."""
+        row = self._one(
+            "SELECT checks.outcome, checks.detail, checks.at FROM checks JOIN entries USING (entry)"
+            " WHERE entry = ? AND checks.attempt > entries.attempt",
+            entry,
+        )
+        return dict(zip(("outcome", "detail", "at"), row, strict=True)) if row else None
+
     def original_of(self, entry: str) -> Visited | None:
         """The other entry that `export` names as the original of this one's body."""
         row = self._one(
@@ -177,6 +186,12 @@ class Index:
 
     def _keep(self, visit: dict[str, Any]) -> None:
         entry, attempt = visit["entry_id"], visit["attempt"]
+        if "check" in visit:
+            self._execute(
+                "REPLACE INTO checks SELECT ?1, ?2, ?3, ?4, ?5"
+                " WHERE NOT EXISTS (SELECT 1 FROM checks WHERE entry = ?1 AND attempt > ?2)",
+                (entry, visit["check"], visit["outcome"], visit["detail"], visit["at"]),
+            )
         if known := self._one("SELECT attempt FROM entries WHERE entry = ?", entry):
             # The same attempt comes again, with its body elsewhere, after a commit was taken back.
             if known[0] > attempt:

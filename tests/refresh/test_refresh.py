@@ -97,7 +97,8 @@ def test_now_visits_each_page_once_and_records_only_the_differences(web, cluster
     assert exported(cluster, since=datetime.now(UTC)) == {}
     assert site.at("/tagged") in cluster.run("search", "free", "jabuticaba").stdout
     why = json.loads(cluster.run("why", "free", site.at("/tagged"), "--json").stdout)
-    assert why["verdict"] == "stored"
+    assert (why["verdict"], why["facts"]["check"]["outcome"]) == ("stored", "unchanged")
+    assert "got no new copy: HTTP 403" in cluster.run("why", "free", site.at("/denied")).stdout
     assert status(cluster).dead == 1
 
 
