@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RUNNABLE := .venv/runnable
 INSTALLED := .venv/installed
 CRAWLEE := .venv/crawlee
 
@@ -7,13 +8,22 @@ CRAWLEE := .venv/crawlee
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml requirements-dev.txt
+$(BIN)/python:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+
+# coletor alone, which is a fraction of what the tests need.
+$(RUNNABLE): pyproject.toml requirements-dev.txt | $(BIN)/python
+	@echo "Installing coletor in .venv, once."
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable .
 	touch $@
 
-demo: $(INSTALLED)
+$(INSTALLED): pyproject.toml requirements-dev.txt | $(BIN)/python
+	@echo "Installing coletor, its extras and the test tools in .venv, once. It takes a few minutes."
+	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@ $(RUNNABLE)
+
+demo: $(if $(findstring --scaler,$(ARGS)),$(INSTALLED),$(RUNNABLE))
 	$(BIN)/coletor demo $(ARGS)
 
 test: $(INSTALLED)
