@@ -4,5 +4,5 @@ set -a
 # shellcheck source=/dev/null
 source /etc/coletor.env
 # The search index goes under the home, and the service's own is not this user's to write.
-COLETOR_HOME=$HOME/coletor-data
+export COLETOR_HOME=$HOME/coletor-data
 exec /opt/coletor/venv/bin/coletor "$@"
