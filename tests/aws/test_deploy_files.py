@@ -21,8 +21,8 @@ CALLERS = {
     "aws/sqs.py": ("sqs", ["FixedRole"]),
     "aws/stacks.py": (None, []),
     "cli/aws_node.py": ("ssm", ["FixedRole"]),
-    "scaler/ec2.py": ("ec2", ["FixedRole"]),
-    "scaler/ec2_launches.py": ("ec2", ["FixedRole"]),
+    "scaler/providers/ec2.py": ("ec2", ["FixedRole"]),
+    "scaler/providers/ec2_launches.py": ("ec2", ["FixedRole"]),
     "store/bucket.py": ("s3", WORKERS),
 }
 # What EC2 checks besides RunInstances, and what Session Manager's agent needs.
