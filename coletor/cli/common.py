@@ -26,6 +26,11 @@ SettingOptions = Annotated[
     list[str] | None,
     typer.Option("--set", "-s", metavar="NAME=VALUE", help="A setting; may be repeated."),
 ]
+# `scale` and `simulate` describe a pool of nodes in the same words.
+Slots = Annotated[int, typer.Option(help="Requests that a node serves at once.")]
+FixedNodes = Annotated[int, typer.Option(help="Nodes that always run.")]
+MaxNodes = Annotated[int, typer.Option("--max", help="Most nodes, the fixed ones included.")]
+PolicyName = Annotated[str, typer.Option(help="deadline or backlog.")]
 
 
 def say(line: str) -> None:

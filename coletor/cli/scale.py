@@ -8,7 +8,11 @@ from typer import Option
 
 from coletor.cli.common import (
     CrawlName,
+    FixedNodes,
+    MaxNodes,
+    PolicyName,
     SettingOptions,
+    Slots,
     existing_crawl,
     load_settings,
     pairs,
@@ -32,10 +36,10 @@ def scale(
         str, Option(help="Where nodes come from: local, ec2 or scrapyd.")
     ] = "local",
     sla: Annotated[float, Option(help="Seconds allowed from admission to result.")] = 300,
-    slots: Annotated[int, Option(help="Requests that a node serves at once.")] = 5,
-    fixed: Annotated[int, Option(help="Nodes that always run.")] = 1,
-    max_nodes: Annotated[int, Option("--max", help="Most nodes, the fixed ones included.")] = 10,
-    policy: Annotated[str, Option(help="deadline or backlog.")] = "deadline",
+    slots: Slots = 5,
+    fixed: FixedNodes = 1,
+    max_nodes: MaxNodes = 10,
+    policy: PolicyName = "deadline",
     max_usd_per_hour: Annotated[
         float | None, Option(help="Hard cap on the rate of spending.")
     ] = None,

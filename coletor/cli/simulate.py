@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from coletor.cli.common import SettingOptions, pairs
+from coletor.cli.common import FixedNodes, MaxNodes, PolicyName, SettingOptions, Slots, pairs
 from coletor.errors import ColetorError, UsageError
 
 if TYPE_CHECKING:
@@ -25,15 +25,15 @@ def simulate(
         str, Option(help="high, medium, low, spike, day, or a CSV file of arrival,service.")
     ] = "high",
     sla: Annotated[float, Option(help="Seconds allowed from arrival to answer.")] = 300,
-    slots: Annotated[int, Option(help="Requests that a node serves at once.")] = 5,
+    slots: Slots = 5,
     boot: Annotated[float, Option(help="Seconds from a launch until the node works.")] = 60,
     expected_boot: Annotated[
         float | None, Option(help="What the policy assumes until it has measured a boot.")
     ] = None,
     service: Annotated[float, Option(help="Mean seconds a request, for a built-in trace.")] = 7,
-    fixed: Annotated[int, Option(help="Nodes that always run.")] = 1,
-    max_nodes: Annotated[int, Option("--max", help="Most nodes, the fixed ones included.")] = 10,
-    policy: Annotated[str, Option(help="deadline or backlog.")] = "deadline",
+    fixed: FixedNodes = 1,
+    max_nodes: MaxNodes = 10,
+    policy: PolicyName = "deadline",
     site_concurrency: Annotated[
         int | None, Option(help="Requests at once that politeness allows.")
     ] = None,

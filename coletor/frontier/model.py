@@ -22,6 +22,9 @@ _OPENING_CODES = {opening: code for code, opening in _OPENINGS.items()}
 # Fingerprints are decimal text, because a Lua number cannot hold 64 bits.
 Candidate = tuple[str, int, str, str, str, Sequence[str], bool]
 
+# Any other header of an entry may be a credential, such as X-Api-Key.
+PLAIN_HEADERS = frozenset({"accept", "accept-encoding", "accept-language", "user-agent"})
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import orjson
 
-from coletor.frontier.model import Entry
+from coletor.frontier.model import PLAIN_HEADERS, Entry
 from coletor.refresh.policy import History
 from coletor.store.model import Capture, Record
 from coletor.urls.normalize import without_password
@@ -22,8 +22,6 @@ HINTS = "hints"
 _MAX_MISSES = 3
 _MAX_VALIDATOR_BYTES = 300
 _ARTICLE_FIELDS = ("text_key", "title", "published", "authors")
-# Any other header may be a credential.
-_PLAIN_HEADERS = frozenset({"accept", "accept-encoding", "accept-language", "user-agent"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +126,7 @@ def journal_form(entry: Entry) -> dict[str, Any] | None:
         text = orjson.dumps(details).decode()
         if (
             details.keys() & {"login", "cookies"}
-            or any(name.lower() not in _PLAIN_HEADERS for name in details.get("headers", ()))
+            or any(name.lower() not in PLAIN_HEADERS for name in details.get("headers", ()))
             or any(name.startswith("http_") for name in details.get("meta", ()))
             or without_password(text) != text
         ):

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from scrapy.http import Response
 
-from coletor.frontier.model import REDIRECT_BAND, Entry, admission
+from coletor.frontier.model import PLAIN_HEADERS, REDIRECT_BAND, Entry, admission
 from coletor.urls.normalize import normalize
 from coletor.worker import logins
 from coletor.worker.attempt import Attempt
@@ -17,10 +17,7 @@ STATUSES = frozenset({301, 302, 303, 307, 308})
 
 _ASCII = "".join(map(chr, range(128)))
 _BODY_HEADERS = frozenset({"content-type", "content-length", "content-encoding"})
-# Any other header that a spider set may be a credential, such as X-Api-Key.
-_HARMLESS_HEADERS = frozenset(
-    {"accept", "accept-encoding", "accept-language", "user-agent", *_BODY_HEADERS}
-)
+_HARMLESS_HEADERS = PLAIN_HEADERS | _BODY_HEADERS
 
 
 def location_of(response: Response) -> str | None:
