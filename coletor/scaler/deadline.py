@@ -26,6 +26,7 @@ LEAST_WORK = 1 / 10  # a node is not launched to save a deadline closer than thi
 BOOT_ALLOWANCE = 1 / 4
 DELAY = 1 / 20
 AHEAD_TO_ADD = 1 / 10
+SURGE_AHEAD = 1 / 20
 AHEAD_TO_REMOVE = 4 / 5  # longer, or a node would be removed and launched again at once
 
 
@@ -43,9 +44,12 @@ def wanted_nodes(sample: Sample, goal: Goal, nodes: list[Node]) -> tuple[int, st
     # Requests that will be due before a node could boot must be provided for before they arrive.
     blind_seconds = max(0.0, slow_boot + sla * LEAST_WORK - wait)
 
+    surge_seconds = sla * SURGE_AHEAD
+    surge = Due(wait + surge_seconds, sample.waiting + _surge_rate(sample, goal) * surge_seconds)
+
     def with_arrivals(share: float) -> list[Due]:
         ahead = blind_seconds + sla * share
-        return [*waiting, Due(wait + ahead, sample.waiting + sample.arrival_rate * ahead)]
+        return [*waiting, surge, Due(wait + ahead, sample.waiting + sample.arrival_rate * ahead)]
 
     dues = with_arrivals(AHEAD_TO_ADD)
     if more := max(_more_needed(dues, nodes, sample, goal, b) for b in (boot, slow_boot)):
@@ -63,6 +67,17 @@ def wanted_nodes(sample: Sample, goal: Goal, nodes: list[Node]) -> tuple[int, st
             break
         kept = others
     return len(kept), f"{len(kept)} can start each request within {wait:.3g} s"
+
+
+def _surge_rate(sample: Sample, goal: Goal) -> float:
+    """The rate that arrivals kept up all through the last cycle, which the mean is slow to show.
+
+    It is the lower of the cycle's two halves, so a batch that came at once is not expected again.
+    """
+    half = cycle_seconds(goal) / 2
+    later = sum(size for age, size in sample.cohorts if age <= half)
+    earlier = sum(size for age, size in sample.cohorts if half < age <= 2 * half)
+    return min(earlier, later) / half
 
 
 def _longest_wait(sample: Sample, goal: Goal, nodes: list[Node]) -> float:

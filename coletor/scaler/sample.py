@@ -46,11 +46,6 @@ class Goal:
         """How far back `Sample.arrival_rate` should look."""
         return self.sla_seconds / 5
 
-    @property
-    def cohort_seconds(self) -> float:
-        """A width of cohort that is fine enough. Wider ones are safe, and cost a little more."""
-        return self.sla_seconds / 30
-
 
 class NodeState(StrEnum):
     BOOTING = "booting"

@@ -48,6 +48,13 @@ def test_deadline_adds_nodes_for_an_old_queue_and_not_for_a_young_one():
     assert deadline(sample(150, age=150), GOAL).launch > 0
 
 
+def test_a_surge_is_expected_to_go_on_and_a_single_batch_is_not():
+    at_once = deadline(sample(200, age=1), GOAL)
+    streaming = replace(sample(200), cohorts=(Cohort(1, 100), Cohort(4, 100)))
+    assert at_once.launch == deadline(sample(200, age=6), GOAL).launch
+    assert deadline(streaming, GOAL).launch > at_once.launch + 2
+
+
 def test_nodes_that_are_booting_are_not_launched_twice():
     first = deadline(sample(600), GOAL)
     booting = [node(f"b{i}", NodeState.BOOTING, age=0) for i in range(first.launch)]

@@ -74,6 +74,14 @@ def test_deadline_survives_boots_twice_as_slow_as_expected(name):
     assert simulate(built_in_trace(name), GOAL, DEADLINE, world).missed == 0
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_slow_boots_miss_a_thousandth_at_most_of_a_spike_that_takes_every_node(seed):
+    trace = built_in_trace("spike", service_seconds=10, seed=seed)
+    outcome = simulate(trace, GOAL, DEADLINE, World(boot_seconds=120, expected_boot_seconds=60))
+    assert outcome.peak_nodes == GOAL.max_nodes
+    assert outcome.missed <= len(trace.arrivals) / 1000
+
+
 def test_the_backlog_rule_misses_a_fifth_of_a_spike():
     outcome = simulate(built_in_trace("spike"), GOAL, POLICIES["backlog"], World())
     assert 0.1 < outcome.missed / len(outcome.latencies) < 0.35

@@ -1,7 +1,7 @@
 """The event loop: one first-in, first-out queue, its nodes, and a policy that sees the past."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -217,10 +217,10 @@ class _Simulation:
         arrivals, first = self.trace.arrivals, self.started
         if first == self.arrived:
             return ()
-        width = max(self.goal.cohort_seconds, (self.now - arrivals[first]) / (MAX_COHORTS - 1))
+        width = (self.now - arrivals[first]) / (MAX_COHORTS - 1)  # as the frontier keeps them
         cohorts = []
         while first < self.arrived:
-            after = bisect_left(arrivals, arrivals[first] + width, first + 1, self.arrived)
+            after = bisect_right(arrivals, arrivals[first] + width, first + 1, self.arrived)
             cohorts.append(Cohort(self.now - arrivals[first], after - first))
             first = after
         return tuple(cohorts)
