@@ -112,6 +112,19 @@ def test_a_page_that_kills_every_worker_is_a_dead_letter_and_its_neighbours_are_
     assert list(cluster.dead()) == [site.at("/kills")]
 
 
+@pytest.mark.parametrize("step", ["opening", "closing"])
+def test_a_signal_while_a_worker_opens_or_closes_lets_it_leave_in_order(web, cluster, step):
+    site = web.site(pages=30)
+    pipelines = {"tests.support.pipelines.TerminatedWhile": 1}
+
+    worker = cluster.crawl(site.url, max_pages=5, ITEM_PIPELINES=pipelines, TERMINATED_WHILE=step)
+
+    status = cluster.status()
+    assert (status["workers"], status["leased"]) == (0, 0)
+    assert "Spider closed" in worker.output
+    assert "Traceback" not in worker.output
+
+
 def test_the_crawl_command_replaces_a_worker_that_died(web, cluster):
     site = web.site(pages=30, latency=0.05)
     crawl = cluster.start_crawl_command(site.url)

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 class Scheduler(BaseScheduler):
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._worker = crawler, Worker.of(crawler)
+        scrapy_private.stop_only_in_order(crawler)
         crawler.signals.connect(self._engine_started, signals.engine_started)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._processing_failed, signals.item_error)

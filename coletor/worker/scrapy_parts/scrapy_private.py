@@ -1,5 +1,6 @@
 """All that coletor uses of Scrapy's private API. Scrapy's minor version is pinned for this."""
 
+import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable
 from http.cookiejar import Cookie
@@ -28,6 +29,26 @@ def wake_engine(crawler: Crawler) -> None:
 def is_closing(crawler: Crawler) -> bool:
     slot = crawler.engine._slot
     return slot is None or slot.closing is not None
+
+
+def stop_only_in_order(crawler: Crawler) -> None:
+    """A signal that finds the engine starting, or already closing, waits for it.
+
+    Scrapy would stop the reactor at once, under a worker that still holds leases and results.
+    """
+    stop, asked = crawler.stop_async, False
+
+    async def wait_and_stop() -> None:
+        nonlocal asked
+        engine = crawler.engine
+        if asked and engine.spider:
+            return  # The second signal forces.
+        asked = True
+        while engine.spider and (is_closing(crawler) or not engine.running):
+            await asyncio.sleep(0.01)
+        await stop()
+
+    crawler.stop_async = wait_and_stop  # type: ignore[method-assign]
 
 
 def keep_start_from_engine(crawler: Crawler) -> None:
