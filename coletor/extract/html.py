@@ -65,6 +65,7 @@ def read_page(
     content_type: str,
     *,
     robots_header: str = "",
+    refresh_header: str = "",
     agent: str = "coletor",
     obey_nofollow: bool = True,
     anchors: bool = False,
@@ -72,6 +73,9 @@ def read_page(
     """Read the page fetched from `url`. `robots_header` holds one X-Robots-Tag a line."""
     text, encoding = decode(body, content_type)
     markup = scan(text)
+    if refresh_header:
+        markup.tags.insert(0, Tag("meta", {"http-equiv": "refresh", "content": refresh_header}))
+        markup.ends.insert(0, 0)
     others = [tag for tag in markup.tags if not isinstance(tag, str)]
     token = agent_token(agent)
     directives = _header_directives(robots_header, token) | _meta_directives(others, token)

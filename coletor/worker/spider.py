@@ -78,7 +78,7 @@ class Spider(scrapy.Spider):
         yield
 
     def read(self, response: Response, *, anchors: bool = False) -> Page:
-        """The title, links and robots directives of a response. Only HTML has the first two.
+        """The title, links and robots directives of a response. Only HTML has a title.
 
         With a `topic` this also judges the page, for `follow` and `record`.
         """
@@ -92,6 +92,7 @@ class Spider(scrapy.Spider):
             robots_header="\n".join(
                 value.decode("latin-1") for value in response.headers.getlist(b"X-Robots-Tag")
             ),
+            refresh_header=_header(response, b"Refresh"),
             agent=worker.options.robots_agent,
             obey_nofollow=worker.options.obey_nofollow,
             anchors=anchors or topic is not None,

@@ -43,7 +43,8 @@ def test_a_record_describes_its_page_and_the_warc_keeps_the_bytes_of_the_wire(
         "/deflate": zlib.compress(html + b"2"),
         "/br": brotli.compress(html + b"3"),
     }
-    site = web.site({"/": page(*wire, "/chunked", "/logo")})
+    site = web.site({"/": page(*wire, "/chunked", "/moved")})
+    site["/moved"] = Reply(b"", headers={"Refresh": "0; url=/logo"})
     for path, body in wire.items():
         site[path] = Reply(body, headers={"Content-Encoding": path[1:]})
     site["/chunked"] = Reply([html[:9], html[9:]])
