@@ -112,6 +112,21 @@ def test_a_page_that_kills_every_worker_is_a_dead_letter_and_its_neighbours_are_
     assert list(cluster.dead()) == [site.at("/kills")]
 
 
+def test_a_second_signal_does_not_wait_for_the_download(web, cluster):
+    never = Event()
+    site = web.site({"/": lambda request: never.wait(60) and page()})
+    worker = cluster.start_worker(site.url)
+    site.wait_for_requests(1)
+
+    worker.terminate()
+    worker.wait_for_output("shutting down gracefully")
+    worker.terminate()
+    worker.wait(expect=1, timeout=20)
+    never.set()
+
+    assert "stopped by force" in worker.output
+
+
 @pytest.mark.parametrize("step", ["opening", "closing"])
 def test_a_signal_while_a_worker_opens_or_closes_lets_it_leave_in_order(web, cluster, step):
     site = web.site(pages=30)
