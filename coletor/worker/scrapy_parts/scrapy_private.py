@@ -3,21 +3,26 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
 from http.cookiejar import Cookie
 from typing import Any
 
 from scrapy import Request, signals
 from scrapy.core.downloader import Downloader
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares import cookies, redirect
+from scrapy.downloadermiddlewares import cookies, httpcompression, redirect
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
 from scrapy.utils._download_handlers import check_stop_download, make_response
 from scrapy.utils.ssl import _make_ssl_context as make_ssl_context
 from tldextract import TLDExtract
 from twisted.python.failure import Failure
+from zlib_ng import zlib_ng
 
 __all__ = ["check_stop_download", "make_response", "make_ssl_context"]
+
+# Bounds the work that is done twice for a body over the limit.
+_USUAL_BYTES = 4 * 2**20
 
 
 def wake_engine(crawler: Crawler) -> None:
@@ -105,6 +110,20 @@ class SlotlessDownloader(Downloader, ABC):
 
     async def _enqueue_request(self, request: Request) -> Response | Request:  # type: ignore[override]
         return await self.transfer(request)
+
+
+class CompressionMiddleware(httpcompression.HttpCompressionMiddleware):
+    """zlib-ng inflates twice as fast. A gzip body that is at all odd is left to Scrapy."""
+
+    @staticmethod
+    def _decode(body: bytes, encoding: bytes, max_size: int) -> bytes:
+        if encoding == b"gzip":
+            inflater = zlib_ng.decompressobj(zlib_ng.MAX_WBITS | 16)
+            with suppress(zlib_ng.error):  # type: ignore[arg-type]
+                whole = inflater.decompress(body, min(max_size or _USUAL_BYTES, _USUAL_BYTES))
+                if inflater.eof and not inflater.unused_data:
+                    return whole
+        return httpcompression.HttpCompressionMiddleware._decode(body, encoding, max_size)
 
 
 def use_bundled_public_suffixes() -> None:
