@@ -12,12 +12,15 @@ import orjson
 from coletor.frontier.model import PLAIN_HEADERS, Entry
 from coletor.refresh.policy import History
 from coletor.store.model import Capture, Record
+from coletor.urls.logins import split_login, user_mark
 from coletor.urls.normalize import without_password
 
 # The detail that makes an entry a revisit.
 KNOWN = "known"
 # The detail of a sitemap that is read only for its dates.
 HINTS = "hints"
+# In the journal, this detail stands for a login: it is the mark of its user.
+NEEDS_LOGIN = "needs_login"
 
 _MAX_MISSES = 3
 _MAX_VALIDATOR_BYTES = 300
@@ -118,14 +121,16 @@ def for_next_visit(entry: Entry) -> Entry | None:
 
 
 def journal_form(entry: Entry) -> dict[str, Any] | None:
-    """None for an entry that may hold a credential, which the store must not."""
+    """The store must hold no credential: a login is left out, and any other gives None."""
     form: dict[str, Any] = {"depth": entry.depth, "parent": entry.parent, "zone": entry.zone}
     if without_password(entry.url) != entry.url:
         return None
-    if details := entry.details:
+    if details := dict(entry.details):
+        if login := details.pop("login", None):
+            details[NEEDS_LOGIN] = user_mark(split_login(login)[1])
         text = orjson.dumps(details).decode()
         if (
-            details.keys() & {"login", "cookies"}
+            "cookies" in details
             or any(name.lower() not in PLAIN_HEADERS for name in details.get("headers", ()))
             or any(name.startswith("http_") for name in details.get("meta", ()))
             or without_password(text) != text

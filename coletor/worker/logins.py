@@ -25,10 +25,16 @@ def set_apart(entry: Entry) -> Entry:
     url, login = split_login(entry.url)
     details = dict(entry.details)
     origin, inherited = split_login(details.pop(_LOGIN, ""))
+    bare = replace(entry, url=url, details=details)
     if login or (inherited and shares_credentials(origin, url)):
-        user, _, password = (login or inherited).partition(":")
-        details[_LOGIN] = origin_of(url).replace("://", f"://{user}:{password}@")
-    return replace(entry, url=url, details=details)
+        return with_login(bare, login or inherited)
+    return bare
+
+
+def with_login(entry: Entry, login: str) -> Entry:
+    user, _, password = login.partition(":")
+    detail = origin_of(entry.url).replace("://", f"://{user}:{password}@")
+    return replace(entry, details={**entry.details, _LOGIN: detail})
 
 
 def login_of(entry: Entry) -> tuple[bytes, bytes] | None:
@@ -41,8 +47,10 @@ def basic_authorization(login: tuple[bytes, bytes]) -> bytes:
 
 
 def shares_credentials(source: str, target: str) -> bool:
-    """Only within one origin, or from http to https on the default ports of one name."""
-    name = name_of(source)
-    upgrade = (f"http://{name}", f"https://{name}")
-    origins = (origin_of(source), origin_of(target))
-    return origins[0] == origins[1] or origins == upgrade
+    return origin_of(target) in origins_sharing(source)
+
+
+def origins_sharing(url: str) -> tuple[str, ...]:
+    """Credentials hold within one origin, and from http to https on one name's default ports."""
+    origin, name = origin_of(url), name_of(url)
+    return (origin, f"https://{name}") if origin == f"http://{name}" else (origin,)

@@ -57,6 +57,7 @@ class Worker:
             self.admission,
             member.store,
             self.options.refresh_policy,
+            self.plan.sources,
             seeks_sitemaps=not getattr(self._spider, "_finds_sitemaps", False),
         )
         self._committer = Committer(
@@ -186,7 +187,9 @@ class Worker:
             return _BUSY_POLL_SECONDS
         if self._unstarted:
             scrapy_private.wake_engine(self._crawler)
-        if result.get("sweeping") and ("sweep" not in self._tasks or self._tasks["sweep"].done()):
+        # A sweep may read the seeds too, and those from a pipe allow one reader at a time.
+        may_sweep = result.get("sweeping") and self._has_read_seeds
+        if may_sweep and ("sweep" not in self._tasks or self._tasks["sweep"].done()):
             self._spawn("sweep", self._refresher.sweep())
         if result["seeds"]:
             self._intake.borrow_injected()

@@ -11,6 +11,10 @@ from coletor.frontier.model import Entry
 from coletor.quantities import moment
 from coletor.refresh import pages
 from coletor.refresh.policy import History, Policy
+from coletor.seeds.sources import open_source
+from coletor.urls.logins import split_login
+from coletor.worker.logins import login_of, set_apart
+from coletor.worker.refresh.keyring import Keyring
 from coletor.worker.start.arguments import Refresh
 
 
@@ -57,7 +61,6 @@ def test_a_moment_is_a_time_or_a_duration_ago():
     [
         Entry("http://ana:s3cret@a.test/"),
         Entry("http://a.test/", details={"headers": {"X-Api-Key": ["s3cret"]}}),
-        Entry("http://a.test/", details={"login": "http://s3cret:@a.test"}),
         Entry("http://a.test/", details={"cookies": {"session": "s3cret"}}),
         Entry("http://a.test/", details={"meta": {"http_pass": "s3cret"}}),
         Entry("http://a.test/", details={"meta": {"proxy": "http://ana:s3cret@proxy.test"}}),
@@ -66,6 +69,23 @@ def test_a_moment_is_a_time_or_a_duration_ago():
 )
 def test_an_entry_with_credentials_stays_out_of_the_journal(entry):
     assert pages.journal_form(entry) is None
+
+
+def test_a_login_is_known_by_its_user_or_else_by_a_seed_that_holds_the_page():
+    def login_for(url, *seeds):
+        form = pages.journal_form(set_apart(Entry(url)))
+        assert "s3cret" not in str(form)
+        keyring = Keyring([open_source(seed) for seed in seeds])
+        entry = keyring.restored(Entry(split_login(url)[0], **form))
+        return entry and b":".join(login_of(entry)).decode()
+
+    ana, bia = "ftp://ana:1@a.test/atas", "ftp://bia:2@a.test/ofícios"
+    assert login_for("ftp://ana:s3cret@a.test/of%C3%ADcios/x", ana, bia) == "ana:1"
+    assert login_for("ftp://eva:s3cret@a.test/of%C3%ADcios/x", ana, bia) == "bia:2"
+    assert login_for("ftp://eva:s3cret@a.test/atas2/x", ana, bia) is None
+    assert login_for("ftp://ana:s3cret@a.test:2121/atas/x", ana, "ftp://a.test:2121/") is None
+    assert login_for("https://s3cret@a.test/x", "http://token@a.test/home") == "token:"
+    assert login_for("http://ana:s3cret@a.test/x", "https://ana:1@a.test/") is None
 
 
 def test_the_journal_gives_an_entry_back_with_its_callback_but_never_a_post():

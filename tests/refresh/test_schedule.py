@@ -65,6 +65,12 @@ def test_another_worker_carries_a_sweep_on_from_where_its_reader_died(crawl):
     assert second.call("claim_sweep")["cursor"] == ""
 
 
+def test_a_sweep_is_left_to_the_worker_that_has_the_seeds_and_so_the_logins(crawl):
+    start(crawl, refresh_now=True, seed_names=[["seed"]], seeds_version="1")
+    assert Driver(crawl).call("claim_sweep", has_seeds=False) == {"busy": True}
+    assert Driver(crawl).call("claim_sweep", has_seeds=True)["cursor"] == ""
+
+
 def test_pages_that_wait_are_no_backlog_and_one_that_stays_down_is_one_dead_letter(crawl):
     start(crawl, refresh="auto")
     worker = Driver(crawl)

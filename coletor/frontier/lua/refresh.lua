@@ -6,6 +6,7 @@ do
   local STEP = 200
   local LINK_BAND = SEED_BAND - 1
   local FALSE_HINTS_TO_IGNORE = 2
+  local WAIT_FOR_SEEDS_MS = 30000
 
   local function load(fingerprint)
     local packed = redis.call('HGET', keys.watched, fingerprint)
@@ -42,6 +43,8 @@ do
     set('sweep', new_token())
     set('sweep_cursor', '')
     set('sweep_reader', '')
+    set('sweep_began', now)
+    set('lacks_logins', 0)
   end
 
   function refresh.is_sweeping() return (state.sweep or '') ~= '' end
@@ -54,9 +57,13 @@ do
     return refresh.is_on() and redis.call('EXISTS', keys.watched) == 1
   end
 
-  -- `mode` is an interval, auto or ''. A new one has the schedule made anew.
-  function refresh.set_mode(mode)
-    if mode == (state.refresh or '') then return end
+  -- `mode` is an interval, auto or ''. A new one has the schedule made anew. Seeds may bring
+  -- the logins for want of which the last sweep left pages out.
+  function refresh.set_mode(mode, brings_seeds)
+    if mode == (state.refresh or '') then
+      if mode ~= '' and brings_seeds and number('lacks_logins') == 1 then begin_sweep() end
+      return
+    end
     set('refresh', mode)
     set('sweep', '')
     set('refreshing_run', 0)
@@ -122,9 +129,14 @@ do
   end
 
   -- Returns nothing when no sweep is left, busy while another worker reads it, and else its
-  -- token, the id that it has reached, and the mode.
-  function ops.claim_sweep()
+  -- token, the id that it has reached, and the mode. Arguments: has_seeds.
+  function ops.claim_sweep(request)
     if not refresh.is_sweeping() then return nil end
+    -- Only seeds have the logins, so a worker that is starting with some goes first.
+    if not request.has_seeds and redis.call('EXISTS', keys.sources) == 1
+      and now < number('sweep_began') + WAIT_FOR_SEEDS_MS then
+      return {busy = true}
+    end
     local reader = state.sweep_reader
     if reader ~= session and is_live(keys.workers, reader) then return {busy = true} end
     set('sweep_reader', session)
@@ -147,7 +159,8 @@ do
   end
 
   -- Take the sweep's next pages. Returns false if the sweep is no longer where the caller thinks.
-  -- Arguments: token, after and cursor (the ids before and after this part), visits, is_last.
+  -- Arguments: token, after and cursor (the ids before and after this part), visits, is_last,
+  -- lacks_logins.
   function ops.admit_sweep(request)
     if request.token ~= state.sweep or request.after ~= state.sweep_cursor then return false end
     for _, visit in ipairs(request.visits) do
@@ -160,6 +173,7 @@ do
       end
     end
     set('sweep_cursor', request.cursor)
+    if request.lacks_logins then set('lacks_logins', 1) end
     if request.is_last then set('sweep', '') end
     return true
   end

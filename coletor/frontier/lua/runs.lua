@@ -66,7 +66,9 @@ function ops.start(request)
     if request.forgets and alone and number('queued') + number('leased') == 0
       and redis.call('EXISTS', keys.sources) == 0 then how = 'again' end
   end
-  if not request.join_only or request.arguments.refresh then refresh.set_mode(request.refresh) end
+  if not request.join_only or request.arguments.refresh then
+    refresh.set_mode(request.refresh, seeded and not request.join_only)
+  end
   if request.refresh_now and how == 'new' then
     set('refreshing_run', 1)
   elseif request.refresh_now and not request.join_only then

@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Headers, Response
 
 from coletor.extract.media_types import type_of
+from coletor.refresh.pages import Known
 from coletor.urls.folders import child_url, is_name
 from coletor.worker.attempt import Attempt
 from coletor.worker.download import errors
@@ -52,11 +53,15 @@ class Fetcher:
             try:
                 turn.check()
                 media_type, body = await self._visit(session, attempt, transfer)
+            except Missing:
+                self._sessions.keep(account, session, transfer)
+                raise
             except BaseException:
                 self._sessions.discard(session)
                 raise
         except Exception as error:
-            if isinstance(error, Missing) and not attempt.entry.details.get("seed"):
+            if isinstance(error, Missing) and _may_be_gone(attempt):
+                attempt.end_as("gone", str(error))
                 turn.note_answer(404, Headers())
                 return Response(request.url, 404)
             explained = self._explained(error)
@@ -122,3 +127,9 @@ class Fetcher:
         if isinstance(error, OSError):
             return errors.Broken(f"reading failed: {error.strerror or error}")
         return error
+
+
+def _may_be_gone(attempt: Attempt) -> bool:
+    """A missing seed is a mistake or an unmounted disk, unless it was a file that was stored."""
+    known = Known.of(attempt.entry)
+    return not attempt.entry.details.get("seed") or bool(known and not known.page.get("hub"))

@@ -3,14 +3,18 @@
 import ftplib
 import re
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from coletor.urls.folders import Names
 from coletor.worker.download import errors
 from coletor.worker.folders.ftp_listings import is_heading, item_in_list, item_in_mlsd
 from coletor.worker.folders.session import CHUNK_BYTES, Account, Item, LoginRefused, Missing, Place
 
 _MAX_LISTING_BYTES = 128 * 2**20
+# How long a folder's names stand, so that many deleted files cost one listing.
+_NAMES_SECONDS = 10
 # Some servers give this as a 530, like a wrong password.
 _TOO_MANY = re.compile(r"too many|maximum|limit", re.IGNORECASE)
 # 550 also means that it may not be read.
@@ -25,6 +29,8 @@ class FtpSession:
         self._ftp = ftplib.FTP(timeout=seconds, encoding="latin-1")
         self._ftp.trust_server_pasv_ipv4_address = False  # type: ignore[attr-defined]
         self._data: socket.socket | None = None
+        self._last_reply = ""
+        self._listed: dict[Names, tuple[float, frozenset[bytes] | None]] = {}
 
     def connect(self, address: str) -> None:
         user, password = self._account.login or (b"anonymous", b"coletor@")
@@ -45,10 +51,10 @@ class FtpSession:
 
     def list(self, place: Place) -> Iterator[Item] | None:
         with _explained():
-            for path in _spellings(place):
-                with suppress(ftplib.error_perm):
-                    self._ftp.voidcmd(f"CWD {path}")
-                    return self._items()
+            if self._enter(place):
+                return self._items()
+            if self._is_gone(place):
+                raise Missing
         return None
 
     def read(self, place: Place) -> Iterator[bytes]:
@@ -59,7 +65,12 @@ class FtpSession:
                     self._data = self._ftp.transfercmd(f"RETR {path}")
                     break
             else:
-                self._data = self._ftp.transfercmd(f"RETR {last}")
+                try:
+                    self._data = self._ftp.transfercmd(f"RETR {last}")
+                except ftplib.error_perm as error:
+                    if not _NOT_FOUND.match(str(error)) and self._is_gone(place):
+                        raise Missing from None
+                    raise
             yield from self._receive(self._data)
 
     def close(self) -> None:
@@ -68,6 +79,36 @@ class FtpSession:
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
         self._ftp.close()
+
+    def _enter(self, place: Place) -> bool:
+        for path in _spellings(place):
+            with suppress(ftplib.error_perm):
+                self._ftp.voidcmd(f"CWD {path}")
+                return True
+        return False
+
+    def _is_gone(self, place: Place) -> bool:
+        """vsftpd refuses alike what is gone and what is closed. Nothing above the seed is asked."""
+        if len(place.names) <= place.seed_depth:
+            return False
+        parent = Place(place.names[:-1], place.seed_depth)
+        names = self._names_in(parent)
+        return self._is_gone(parent) if names is None else place.names[-1] not in names
+
+    def _names_in(self, folder: Place) -> frozenset[bytes] | None:
+        """None unless the server gives them all."""
+        now = time.monotonic()
+        self._listed = {key: kept for key, kept in self._listed.items() if now < kept[0]}
+        if folder.names not in self._listed:
+            names = None
+            if self._enter(folder):
+                with suppress(errors.Hopeless):
+                    names = frozenset(item.name for item in self._items())
+            # vsftpd lists a folder that it may not read as empty, and says so only in passing.
+            if names is not None and (b"" in names or "failed" in self._last_reply):
+                names = None
+            self._listed[folder.names] = time.monotonic() + _NAMES_SECONDS, names
+        return self._listed[folder.names][1]
 
     def _items(self) -> Iterator[Item]:
         """LIST goes first, for in MLSD most servers show a link or a FIFO as a file or folder."""
@@ -102,7 +143,7 @@ class FtpSession:
                 received += len(chunk)
                 yield chunk
         try:
-            self._ftp.voidresp()
+            self._last_reply = self._ftp.voidresp()
         except (ftplib.Error, EOFError):
             raise errors.cut_off(received) from None
 

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from threading import Event
 from typing import Any
@@ -14,16 +15,19 @@ from coletor.refresh.pages import HINTS, Known
 from coletor.refresh.policy import Policy
 from coletor.refresh.sweep import Page, pages_in
 from coletor.store.location import Store
-from coletor.urls.normalize import host_of
+from coletor.urls.normalize import host_of, origin_of
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, EACH_RUN, INDEX, Admission
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
 from coletor.worker.refresh import hints
+from coletor.worker.refresh.keyring import Keyring
+from coletor.worker.seeds.seeding import Source
 from coletor.worker.start.arguments import AUTO, Refresh
 
 logger = logging.getLogger(__name__)
 
 _CLAIM_POLL_SECONDS = 0.25
+_ORIGINS_NAMED = 10
 
 
 class Refresher:
@@ -33,17 +37,20 @@ class Refresher:
         admitter: Admission,
         store: Store,
         policy: Policy,
+        sources: Sequence[Source],
         *,
         seeks_sitemaps: bool,
     ) -> None:
         self._channel, self._admitter, self._store = channel, admitter, store
         self._policy, self._seeks_sitemaps = policy, seeks_sitemaps
+        self._sources = sources
         self._sweeping = asyncio.Lock()
 
     async def sweep(self) -> None:
         """Returns once no sweep is left, whether this worker or another read it."""
         async with self._sweeping:
-            while claim := await self._channel.call("claim_sweep", {}):
+            request = {"has_seeds": bool(self._sources)}
+            while claim := await self._channel.call("claim_sweep", request):
                 if claim.get("busy"):
                     await asyncio.sleep(_CLAIM_POLL_SECONDS)
                 else:
@@ -67,7 +74,10 @@ class Refresher:
 
     async def _read(self, token: str, cursor: str, refresh: Refresh) -> None:
         abandoned = Event()
-        found, unknown = pages_in(self._store, cursor, abandoned), 0
+        unknown, locked = 0, Counter[str]()
+        found = _with_logins(
+            pages_in(self._store, cursor, abandoned), Keyring(self._sources), locked
+        )
         try:
             while True:
                 part = await asyncio.to_thread(list, islice(found, CANDIDATES_IN_AN_OPERATION))
@@ -78,6 +88,7 @@ class Refresher:
                     "cursor": (cursor := part[-1].entry_id if part else cursor),
                     "visits": list(self._visits(part, int(token), refresh)),
                     "is_last": len(part) < CANDIDATES_IN_AN_OPERATION,
+                    "lacks_logins": bool(locked),
                 }
                 if not await self._channel.call("admit_sweep", step) or step["is_last"]:
                     break
@@ -85,9 +96,17 @@ class Refresher:
             abandoned.set()
         if unknown:
             logger.warning(
-                "Pages left out of the refresh: %s. They were fetched by POST, or with credentials,"
-                " which the store does not keep.",
+                "Pages left out of the refresh: %s. They were fetched by POST, or with cookies or"
+                " headers of their own, which the store does not keep.",
                 f"{unknown:,}",
+            )
+        if locked:
+            named = [origin for origin, _ in locked.most_common(_ORIGINS_NAMED)]
+            logger.warning(
+                "Pages left out of the refresh for want of a login: %s, on %s. The store keeps no"
+                " password: give their seeds again, each with its user and password.",
+                f"{locked.total():,}",
+                ", ".join(named) + (" and others" if len(locked) > len(named) else ""),
             )
 
     def _visits(self, part: list[Page], token: int, refresh: Refresh) -> Iterator[dict[str, Any]]:
@@ -124,6 +143,17 @@ class Refresher:
         is_start = entry.details.get("seed") and not entry.details.get("leaf")
         if is_start and self._seeks_sitemaps and refresh.mode == AUTO:
             hints.seek(self._admitter, entry_id, entry)
+
+
+def _with_logins(found: Iterator[Page], keyring: Keyring, locked: Counter[str]) -> Iterator[Page]:
+    """Counts in `locked`, by origin, the pages that are left out."""
+    for page in found:
+        if page.entry is None:
+            yield page
+        elif entry := keyring.restored(page.entry):
+            yield page._replace(entry=entry)
+        else:
+            locked[origin_of(page.entry.url)] += 1
 
 
 def _is_wanted(entry: Entry, refresh: Refresh) -> bool:

@@ -45,7 +45,9 @@ def _page(attempt: Attempt) -> dict[str, Any]:
     details = attempt.entry.details
     if gist := pages.gist_of(attempt.records):
         page["gist"] = gist
-    elif attempt.outcome == "listing" or INDEX in details or details.get("visit") == EACH_RUN:
+    elif attempt.spool is None and (
+        attempt.outcome == "listing" or INDEX in details or details.get("visit") == EACH_RUN
+    ):
         page["hub"] = True
     return page
 
