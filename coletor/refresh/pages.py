@@ -19,6 +19,10 @@ from coletor.urls.normalize import without_password
 KNOWN = "known"
 # The detail of a sitemap that is read only for its dates.
 HINTS = "hints"
+# The details of a temporary redirect: in its target, the entry that it began at; and in that
+# entry, the page that it last led to. See detours.py.
+SOURCE = "source"
+LED_TO = "led_to"
 # In the journal, this detail stands for a login: it is the mark of its user.
 NEEDS_LOGIN = "needs_login"
 
@@ -46,7 +50,9 @@ class Known:
 
     @classmethod
     def of(cls, entry: Entry) -> Self | None:
-        if (detail := entry.details.get(KNOWN)) is None:
+        if not entry.details:
+            return None
+        if (detail := (entry.details.get(SOURCE) or entry.details).get(KNOWN)) is None:
             return None
         return cls(detail["page"], detail["at"], History(*detail["history"]), detail["misses"])
 
@@ -112,9 +118,11 @@ def for_next_visit(entry: Entry) -> Entry | None:
     """Without what concerned one visit. None for a request that is not safe to repeat."""
     if not entry.details:
         return entry
+    if source := entry.details.get(SOURCE):
+        return replace(entry, url=source["url"], zone=source["zone"], details=source["details"])
     if entry.details.get("method", "GET") != "GET":
         return None
-    details = {k: v for k, v in entry.details.items() if k not in (KNOWN, "chain_cookies")}
+    details = {k: v for k, v in entry.details.items() if k not in (KNOWN, SOURCE, "chain_cookies")}
     if "chain" in details:
         details["chain"] = details["chain"][:1]
     return replace(entry, details=details)

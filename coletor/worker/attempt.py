@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coletor.frontier.model import Entry, Lease
-from coletor.refresh.pages import KNOWN, Known
+from coletor.refresh.pages import Known
 from coletor.store.model import Capture, Record, Visit
 from coletor.urls.normalize import without_password
 from coletor.urls.zones import Zone
@@ -66,7 +66,7 @@ class Attempt:
 
     @property
     def is_revisit(self) -> bool:
-        return KNOWN in self.entry.details
+        return Known.of(self.entry) is not None
 
     @property
     def is_unchanged(self) -> bool:

@@ -13,7 +13,6 @@ from scrapy.crawler import Crawler
 from coletor.errors import ColetorError
 from coletor.frontier.model import Lease
 from coletor.frontier.status import Status
-from coletor.refresh.pages import Known
 from coletor.urls.normalize import without_password
 from coletor.worker.admission import Admission
 from coletor.worker.attempt import Attempt, processing
@@ -159,7 +158,7 @@ class Worker:
             self._fail(attempt, attempt.failure)
         else:
             if not self.plan.ordinary:
-                revisits.conclude(attempt)
+                revisits.conclude(self.admission, attempt)
             self._committer.add(attempt)
         self.slot_freed()
 
@@ -228,9 +227,7 @@ class Worker:
             attempt.final = True
             self._fail(attempt, reason_for(error))
         else:
-            # What a browser shows can change while the server's HTML does not.
-            if (known := Known.of(lease.entry)) and not self.admission.arguments.render:
-                request.headers.update(known.conditions())
+            revisits.prepare(self.admission, attempt, request)
             self._attempts[request] = attempt
             self._unstarted.append(request)
 

@@ -44,9 +44,9 @@ def test_seeds_with_their_logins_revisit_everything_and_find_what_was_deleted(
         Ftp(folder.parent, respond=as_vsftpd, ftp_RETR=retrieve) as ftp,
         Samba(folder.parent) as samba,
     ):
-        alone = (folder.parent / "alone.txt").as_uri()
+        alone = [(folder.parent / "alone.txt").as_uri(), f"{samba.url}/public/alone.txt"]
         roots = [f"{ftp.url}/atas/", f"{samba.url}/docs/atas/", f"{folder.as_uri()}/"]
-        seeds = [f"{ftp.login_url}/atas", f"{samba.login_url}/docs/atas/", roots[2], alone]
+        seeds = [f"{ftp.login_url}/atas", f"{samba.login_url}/docs/atas/", roots[2], *alone]
         seeds.append(site.url.replace("//", f"//ana:{WRITTEN_PASSWORD}@"))
         cluster.crawl(*seeds)
         since = datetime.now(UTC)
@@ -64,7 +64,7 @@ def test_seeds_with_their_logins_revisit_everything_and_find_what_was_deleted(
     assert changes(cluster, since) == {
         **{root + name: change for root in roots for name, change in expected.items()},
         site.at("/edited"): "changed",
-        alone: GONE,
+        **dict.fromkeys(alone, GONE),
     }
     assert cluster.dead().keys() == {f"{ftp.url}/atas/locked.txt"}
     assert len(ftp.arguments("RETR")) == len(set(ftp.arguments("RETR"))) == 7

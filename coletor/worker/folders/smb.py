@@ -95,8 +95,10 @@ class SmbSession:
         with _explained():
             try:
                 folder = self._open(place.names, CreateOptions.FILE_DIRECTORY_FILE)
-            except exceptions.NotADirectory:
-                return None
+            except exceptions.SMBResponseException as error:
+                if error.status == NtStatus.STATUS_NOT_A_DIRECTORY:
+                    return None
+                raise
         return self._items(folder, place)
 
     def read(self, place: Place) -> Iterator[bytes]:

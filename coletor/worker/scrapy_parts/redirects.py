@@ -11,6 +11,7 @@ from coletor.frontier.model import PLAIN_HEADERS, REDIRECT_BAND, Entry, admissio
 from coletor.urls.normalize import normalize
 from coletor.worker import logins
 from coletor.worker.attempt import Attempt
+from coletor.worker.refresh import detours
 from coletor.worker.worker import Worker
 
 STATUSES = frozenset({301, 302, 303, 307, 308})
@@ -37,6 +38,8 @@ def follow(worker: Worker, attempt: Attempt, response: Response, max_times: int)
         gateway = worker.admission.fingerprint_of(attempt.entry)
         worker.channel.send("note_gateway", {"fingerprint": str(gateway)})
     details = _details_for(url, attempt.entry, response)
+    if not worker.plan.ordinary:
+        details |= detours.passed_on(attempt.entry, response.status)
     hop(worker, attempt, replace(attempt.entry, url=url, details=details), max_times)
 
 
@@ -65,6 +68,8 @@ def hop(worker: Worker, attempt: Attempt, target: Entry, max_times: int) -> None
     own_chain = {admitter.fingerprint_of(Entry(url)) for url in chain}
     if admitter.fingerprint_of(Entry(target.url)) in own_chain:
         guard = ""
+    elif detours.was_passed(admitter, target):
+        guard, keys = "", ()
     candidates = [(host, band, payload, seen, guard, keys, metered)]
     if keys and guard and worker.plan.may_leave_scope([*chain, target.url]):
         # In scope, the first is admitted and this one is then seen.
