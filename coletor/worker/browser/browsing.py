@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from scrapy.http import Response
 
-from coletor.extract.html import is_html
+from coletor.extract.body_kind import kind_of
 from coletor.lookups.requests import Lookup, lookup_of
 from coletor.worker.attempt import Attempt
 from coletor.worker.browser.options import BrowserOptions
@@ -45,7 +45,7 @@ class Browsing:
         assert isinstance(decoded, Response)
         content_type = (decoded.headers.get(b"Content-Type") or b"").decode("latin-1")
         disposition = (decoded.headers.get(b"Content-Disposition") or b"").lower()
-        if disposition.startswith(b"attachment") or not is_html(decoded.body, content_type):
+        if disposition.startswith(b"attachment") or kind_of(decoded.body, content_type) != "page":
             return response
         return await self._pages.render(request, decoded, transfer)
 

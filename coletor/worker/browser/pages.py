@@ -30,6 +30,7 @@ from coletor.worker.reasons import Explained, reason_for
 from coletor.worker.worker import Worker
 
 _LAST_LOOK_SECONDS = 10
+_FINAL = (errors.Blocked, errors.Forbidden, errors.BodyTooLarge, errors.Hopeless)
 _ABOUT_THE_BODY = (b"Content-Encoding", b"Content-Length", b"Transfer-Encoding")
 
 
@@ -54,7 +55,7 @@ class Pages:
         """The response's body is the answer."""
         turn, run = transfer.turn, Run(recipe, lookup)
 
-        async with self._tab(request, transfer, None) as tab:
+        async with self._tab(request, transfer, opens_windows=True) as tab:
             turn.note_sending()
             try:
                 await tab.run(run.perform(tab), recipe.timeout_seconds)
@@ -62,7 +63,7 @@ class Pages:
                 raise
             except Exception as error:
                 cause = _explained(error, f"the recipe's timeout of {recipe.timeout_seconds:g} s")
-                final = isinstance(cause, errors.Blocked | errors.Forbidden | errors.BodyTooLarge)
+                final = isinstance(cause, _FINAL)
                 reason = f"{without_password(str(run.step))}: {reason_for(cause)}"
                 if (final or attempt.is_last) and (picture := await _screenshot(tab)):
                     attempt.evidence[name := file_name(picture, ".png")] = picture
@@ -122,7 +123,12 @@ class Pages:
 
     @asynccontextmanager
     async def _tab(
-        self, request: Request, transfer: Transfer, first: Navigate | None
+        self,
+        request: Request,
+        transfer: Transfer,
+        first: Navigate | None = None,
+        *,
+        opens_windows: bool = False,
     ) -> AsyncIterator[Tab]:
         """`first` is asked about each document before gates and robots.txt are."""
         turns = {transfer.turn.gate_pass.host: transfer.turn}
@@ -150,7 +156,7 @@ class Pages:
             elif document.status >= 500 or document.status == 408:
                 tab.end(errors.Broken(status_text(document.status)))
 
-        tab = Tab(proxy, navigate, answered, self._options.max_bytes)
+        tab = Tab(proxy, navigate, answered, self._options.max_bytes, opens_windows=opens_windows)
         async with AsyncExitStack() as cleanup:
             cleanup.callback(proxy.close)
             opening = self._chore(self._open(tab, request, await proxy.start()))

@@ -2,17 +2,23 @@
 
 import asyncio
 import base64
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from email.message import Message
+from functools import lru_cache
 from typing import Any
+from urllib.parse import urlsplit
 
-from playwright.async_api import CDPSession, Download, Error, Page
+from playwright.async_api import CDPSession, Download, Error, Page, Request
 from scrapy.http import Headers, Response
 
+from coletor.urls.normalize import origin_of
 from coletor.worker.browser.proxy import GuardedProxy
 from coletor.worker.download import errors
 from coletor.worker.download.http import too_large
+
+logger = logging.getLogger(__name__)
 
 # Returns a response to show in the server's place, or None to let the request go. May raise.
 Navigate = Callable[[str, str], Awaitable[Response | None]]
@@ -45,7 +51,10 @@ class Tab:
         navigate: Navigate,
         answered: Callable[[Response], None],
         max_bytes: int,
+        *,
+        opens_windows: bool,
     ) -> None:
+        self._opens_windows, self._first_window = opens_windows, ""
         self.proxy, self._navigate, self._max_bytes = proxy, navigate, max_bytes
         self.status, self.headers = 0, Headers()
         self._on_answer = answered
@@ -57,6 +66,7 @@ class Tab:
         self.page = page
         page.set_default_timeout(0)
         page.on("download", self._downloaded)
+        page.context.on("requestfailed", self._failed)
         page.on("crash", lambda _: self.end(errors.Broken("the page crashed")))
 
     def end(self, error: Exception) -> None:
@@ -90,8 +100,12 @@ class Tab:
 
     async def document_paused(self, session: CDPSession, event: dict[str, Any]) -> None:
         request, paused = event["request"], {"requestId": event["requestId"]}
+        self._first_window = self._first_window or event["frameId"]
+        instead: Response | None
         try:
-            if not request["url"].startswith("http"):
+            if not self._opens_windows and event["frameId"] != self._first_window:
+                instead = _nothing(request["url"])
+            elif not request["url"].startswith("http"):
                 instead = None  # A blob: has no server, and arrives as a download.
             elif "responseStatusCode" in event:
                 instead = await self._answered(session, event)
@@ -109,6 +123,21 @@ class Tab:
             await session.send("Fetch.continueRequest", paused)
         else:
             await session.send("Fetch.fulfillRequest", {**paused, **_fulfilment(instead)})
+
+    def _failed(self, request: Request) -> None:
+        """Chromium shows a page of its own for a failed document, which must not be read."""
+        url, code = request.url, (request.failure or "").removeprefix("net::")
+        if code == "ERR_ABORTED" or not url.startswith("http"):
+            return
+        host = urlsplit(url).hostname
+        if code.startswith("ERR_CERT"):
+            error = errors.bad_certificate(host, f"Chromium says {code}")
+            if _is_top_level(request) or origin_of(url) == origin_of(self.page.url):
+                self.end(error)
+            else:
+                _warn_once(f"A page goes on without a part: {error}")
+        elif _is_top_level(request):
+            self.end(errors.Broken(f"the page from {host} did not load ({code})"))
 
     async def _answered(self, session: CDPSession, event: dict[str, Any]) -> Response | None:
         url, described = event["request"]["url"], Message()
@@ -166,6 +195,18 @@ class Tab:
     def _check_size(self, new_bytes: int) -> None:
         if 0 < self._max_bytes < new_bytes + sum(len(file.content) for file in self.files):
             raise errors.BodyTooLarge(too_large(self._max_bytes))
+
+
+def _is_top_level(request: Request) -> bool:
+    try:
+        return request.is_navigation_request() and request.frame.parent_frame is None
+    except Error:
+        return True  # A new window has no frame yet.
+
+
+@lru_cache(1000)
+def _warn_once(line: str) -> None:
+    logger.warning("%s", line)
 
 
 def _nothing(url: str) -> Response:

@@ -65,5 +65,12 @@ def over_limit(limit: int, download_maxsize: int, when: str = "") -> BodyTooLarg
     return BodyTooLarge(f"the body is larger than {name} ({limit:,} bytes){when}")
 
 
+def bad_certificate(host: str | None, cause: object) -> Hopeless:
+    return Hopeless(
+        f"the certificate of {host} is not valid ({cause});"
+        " DOWNLOAD_VERIFY_CERTIFICATES=False fetches it anyway"
+    )
+
+
 def cut_off(received: int) -> BodyCutOff:
     return BodyCutOff(f"the body was cut off after {received:,} bytes")

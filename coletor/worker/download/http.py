@@ -237,10 +237,7 @@ async def _outside_deadline(wait: Any, deadline: asyncio.Timeout) -> None:
 def _explained(error: aiohttp.ClientError, transfer: Transfer) -> Exception:
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         cause = getattr(error.certificate_error, "verify_message", error.certificate_error)
-        return errors.Hopeless(
-            f"the certificate of {error.host} is not valid ({cause});"
-            " DOWNLOAD_VERIFY_CERTIFICATES=False fetches it anyway"
-        )
+        return errors.bad_certificate(error.host, cause)
     if isinstance(error, aiohttp.ClientConnectorError):
         place = f"{'the proxy ' if transfer.proxied else ''}{error.host}"
         if isinstance(error, aiohttp.ClientConnectorDNSError):
