@@ -9,7 +9,7 @@ from twisted.python.failure import Failure
 
 from coletor.errors import UsageError
 from coletor.lookups import cookbook
-from coletor.lookups.answers import answer_name
+from coletor.lookups.answers import answer_name, death_name
 from coletor.worker.browser.seeding import LookupSeeding
 from coletor.worker.reasons import reason_for
 from coletor.worker.spider import Spider
@@ -45,6 +45,8 @@ class LookupSpider(Spider):
         attempt = Worker.of(self.crawler).current_attempt()
         if attempt and failure.value:
             attempt.fail(reason_for(failure.value), final=True)
+            name = death_name(attempt.entry.details["lookup"]["id"])
+            attempt.evidence[name] = str(attempt.failure).encode(errors="replace")
 
     def _seeding(self) -> LookupSeeding:
         return self._lookups

@@ -35,7 +35,6 @@ def answer(
     setting: SettingOptions = None,
 ) -> None:
     """Print the answer to a lookup, as JSON."""
-    from coletor.lookups.answers import read_answer
     from coletor.lookups.requests import MAX_ID_CHARS
 
     lookup_id = lookup_id.strip()
@@ -43,11 +42,7 @@ def answer(
         raise UsageError(f"an id has 1 to {MAX_ID_CHARS} printable characters")
     settings = load_settings(setting)
     if store := store_without_frontier(crawl, settings):
-        while (document := read_answer(store, lookup_id)) is None:
-            if not wait:
-                raise ColetorError(printable(f'{store.path} has no answer to "{lookup_id}" yet'))
-            time.sleep(_STORE_POLL_SECONDS)
-        sys.stdout.buffer.write(document)
+        sys.stdout.buffer.write(_from_store(store, lookup_id, wait=wait))
         return
     inquiry, told = _Inquiry(existing_crawl(crawl, settings), lookup_id, settings), False
     while (document := inquiry.ask()) is None:
@@ -58,6 +53,24 @@ def answer(
             told = True
         time.sleep(_POLL_SECONDS)
     sys.stdout.buffer.write(document)
+
+
+def _from_store(store: "Store", lookup_id: str, *, wait: bool) -> bytes:
+    from coletor.lookups.answers import read_answer, read_death
+
+    told, missing = False, printable(f'{store.path} has no answer to "{lookup_id}" yet')
+    while (document := read_answer(store, lookup_id)) is None:
+        if reason := read_death(store, lookup_id):
+            raise ColetorError(
+                printable(f'lookup "{lookup_id}" is dead, unless it was retried since: {reason}')
+            )
+        if not wait:
+            raise ColetorError(missing)
+        if not told:
+            say(f"coletor: {missing}; waiting (without Redis, a wrong request looks the same)")
+            told = True
+        time.sleep(_STORE_POLL_SECONDS)
+    return document
 
 
 class _Inquiry:

@@ -106,7 +106,12 @@ def store_without_frontier(name: str, settings: "Settings") -> "Store | None":
         if name in crawl_names(server):
             return None
     store = open_store(str(settings["COLETOR_STORE"]), name)
-    return store if store.identity() else None
+    if store.identity():
+        return store
+    if not server.has_data():
+        place = printable(str(settings["COLETOR_STORE"]))
+        raise UsageError(f'there is no crawl "{name}" in {place}, and {no_crawls_here(settings)}')
+    return None
 
 
 def no_crawls_here(settings: "Settings") -> str:
