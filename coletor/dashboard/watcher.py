@@ -55,19 +55,4 @@ class Watcher:
 
 
 def moment_of(metrics: Metrics) -> Moment:
-    """With no scaler at work, each worker counts as a node."""
-    scaler = metrics.scaler if metrics.scaler_is_live else None
-    nodes, workers = scaler.nodes if scaler else (), len(metrics.workers)
-    credits = [node.credits for node in nodes if node.credits is not None]
-    return Moment(
-        at=metrics.at,
-        waiting=metrics.waiting,
-        leased=metrics.status.leased,
-        oldest_seconds=metrics.oldest_seconds,
-        arrival_rate=metrics.arrival_rate,
-        completion_rate=metrics.completion_rate,
-        nodes=len(nodes) if scaler else workers,
-        ready_nodes=sum(node.state == "ready" for node in nodes) if scaler else workers,
-        credits=sum(credits) if credits else None,
-        usd_per_hour=scaler.usd_per_hour if scaler else 0.0,
-    )
+    return metrics.moment(metrics.scaler if metrics.scaler_is_live else None)

@@ -9,7 +9,7 @@ import orjson
 from coletor.frontier.client import Client
 from coletor.frontier.crawl import Crawl, crawl_names
 from coletor.frontier.model import FORMAT_VERSION
-from coletor.frontier.scaling import ScalerReport
+from coletor.frontier.scaling import Moment, ScalerReport
 from coletor.frontier.server import Server
 from coletor.frontier.status import Status
 
@@ -143,6 +143,23 @@ class Metrics:
             "hosts_resting": self.hosts_resting,
             "workers": len(self.workers),
         }
+
+    def moment(self, scaler: ScalerReport | None) -> Moment:
+        """With no scaler at work, each worker counts as a node."""
+        nodes, workers = scaler.nodes if scaler else (), len(self.workers)
+        credits = [node.credits for node in nodes if node.credits is not None]
+        return Moment(
+            at=self.at,
+            waiting=self.waiting,
+            leased=self.status.leased,
+            oldest_seconds=self.oldest_seconds,
+            arrival_rate=self.arrival_rate,
+            completion_rate=self.completion_rate,
+            nodes=len(nodes) if scaler else workers,
+            ready_nodes=sum(node.state == "ready" for node in nodes) if scaler else workers,
+            credits=sum(credits) if credits else None,
+            usd_per_hour=scaler.usd_per_hour if scaler else 0.0,
+        )
 
     def line(self) -> str:
         service = f", {self.service_seconds:.3g} s each" if self.service_seconds else ""

@@ -10,7 +10,7 @@ from dataclasses import replace
 from coletor.errors import ColetorError
 from coletor.frontier.client import ServerUnavailable
 from coletor.frontier.metrics import Metrics, read_metrics
-from coletor.frontier.scaling import LeadLost, LoggedDecision, Moment, ScalerReport
+from coletor.frontier.scaling import LeadLost, LoggedDecision, ScalerReport
 from coletor.scaler.estimates import Estimates
 from coletor.scaler.fleet import Ended, Fleet
 from coletor.scaler.machines import SECONDS_PER_HOUR
@@ -247,8 +247,6 @@ class Scaler:
         nodes, before, usd = fleet.reports(), metrics.scaler, 0.0
         if before:
             usd = before.usd + before.usd_per_hour * (metrics.at - before.at) / SECONDS_PER_HOUR
-        usd_per_hour = math.fsum(node.usd_per_hour for node in nodes)
-        credits = [node.credits for node in nodes if node.credits is not None]
         report = ScalerReport(
             at=metrics.at,
             provider=self._provider_name,
@@ -258,25 +256,13 @@ class Scaler:
             max_nodes=self._goal.max_nodes,
             boot_seconds=self._estimates.boot_seconds,
             service_seconds=self._estimates.service_seconds,
-            usd_per_hour=usd_per_hour,
+            usd_per_hour=math.fsum(node.usd_per_hour for node in nodes),
             usd=usd,
             reason=reason,
             obstacle=self._decision.obstacle if self._decision else None,
             nodes=nodes,
         )
-        moment = Moment(
-            at=metrics.at,
-            waiting=metrics.waiting,
-            leased=metrics.status.leased,
-            oldest_seconds=metrics.oldest_seconds,
-            arrival_rate=metrics.arrival_rate,
-            completion_rate=metrics.completion_rate,
-            nodes=len(nodes),
-            ready_nodes=sum(node.state == NodeState.READY for node in nodes),
-            credits=sum(credits) if credits else None,
-            usd_per_hour=usd_per_hour,
-        )
-        self._lead.record(report, moment, logged)
+        self._lead.record(report, metrics.moment(report), logged)
 
     def _say_once(self, notice: str) -> None:
         if not self._notice or notice.split(" ", 2)[:2] != self._notice.split(" ", 2)[:2]:
