@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "coletor"
 LAYERS = [
     {"spiders", "extensions", "__main__", "__init__", "settings"},
     {"cli"},
-    {"dashboard", "demo"},
+    {"daemons", "dashboard", "demo"},
     {"explain"},
     {"worker", "scaler"},
     {"results"},

@@ -1,5 +1,6 @@
 """Settings and secrets kept in SSM Parameter Store."""
 
+import json
 import logging
 import re
 from collections.abc import Mapping
@@ -10,6 +11,8 @@ from coletor.errors import UsageError
 from coletor.quantities import wrong_value
 
 SETTING = "COLETOR_SSM_PATH"
+# Not in upper case, so it is no setting.
+ARGUMENTS_PARAMETER = "spider/arguments"
 
 _PATH = re.compile(r"(/[\w.-]+)+", re.ASCII)
 _SETTING_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
@@ -32,6 +35,14 @@ def read_settings(path: str) -> Mapping[str, str]:
         raise UsageError(f"{SETTING}: there is no parameter such as {folder}/REDIS_URL in SSM")
     _keep_from_log([name for name, each in settings.items() if each["Type"] == "SecureString"])
     return {name: each["Value"] for name, each in settings.items()}
+
+
+def read_spider_arguments(path: str) -> dict[str, str]:
+    name = f"{path.rstrip('/')}/{ARGUMENTS_PARAMETER}"
+    found = Service("ssm", attempts=_ATTEMPTS).each(
+        "get_parameters_by_path", "Parameters", Path=name.rpartition("/")[0], WithDecryption=True
+    )
+    return dict(json.loads(next((each["Value"] for each in found if each["Name"] == name), "{}")))
 
 
 def _keep_from_log(secret_names: list[str]) -> None:

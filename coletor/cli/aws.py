@@ -57,6 +57,7 @@ def deploy(
 ) -> None:
     """Create a cluster, or replace its nodes. Its queue, frontier and results are kept."""
     from coletor.aws.deployment import Blueprint, Deployment
+    from coletor.aws.parameters import ARGUMENTS_PARAMETER
     from coletor.scaler.policy import policy_named
     from coletor.scaler.providers.ec2_options import Machines
     from coletor.scaler.sample import Goal
@@ -67,9 +68,7 @@ def deploy(
         raise UsageError("--alarm-email must be one address, or none")
     settings, arguments = pairs("-s", setting), pairs("-a", argument)
     crawl = arguments.pop("crawl", spider)
-    parameters = settings | {
-        aws_node.ARGUMENTS_PARAMETER: json.dumps(arguments, ensure_ascii=False)
-    }
+    parameters = settings | {ARGUMENTS_PARAMETER: json.dumps(arguments, ensure_ascii=False)}
     _check_parameters(parameters)
     _check_spider(spider, crawl, arguments, has_project=bool(files and _is_project(files)))
     machines = Machines.named(fixed_type, types, credit_mode, _prices_file(settings, files))
@@ -141,10 +140,11 @@ app.command(hidden=True)(aws_node.redis)
 
 
 def _check_parameters(parameters: dict[str, str]) -> None:
+    from coletor.aws.parameters import ARGUMENTS_PARAMETER
     from coletor.config import DEFAULTS, unknown_name
 
     for name, value in parameters.items():
-        is_setting = name != aws_node.ARGUMENTS_PARAMETER
+        is_setting = name != ARGUMENTS_PARAMETER
         if is_setting and not re.fullmatch(r"[A-Z][A-Z0-9_]*", name):
             raise UsageError(f'the name of a setting is in upper case, unlike "{name}"')
         if name.startswith("COLETOR_") and name not in DEFAULTS:

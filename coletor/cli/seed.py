@@ -42,9 +42,9 @@ def seed(
         raise UsageError("give either seeds or --from-sqs URL")
     target = Crawl(server_of(load_settings(setting)), crawl)
     if not seeds:
-        from coletor.cli.sqs_feed import follow_queue
+        from coletor.daemons.sqs_feed import follow_queue
 
-        follow_queue(str(from_sqs), target)
+        follow_queue(str(from_sqs), target, say)
         return
     read = _reader(target, seeds)
     sources, added, bad = [], 0, 0

@@ -1,11 +1,15 @@
 """The templates, scripts and units in deploy/aws. `make lint` runs cfn-lint and shellcheck."""
 
+import io
 import re
+import tarfile
+from pathlib import Path
 
 import botocore.session
 import pytest
 from botocore import xform_name
 
+from coletor.aws import release
 from coletor.aws.errors import iam_action
 from tests.support import iam
 from tests.support.cluster import REPOSITORY
@@ -20,7 +24,6 @@ CALLERS = {
     "aws/parameters.py": ("ssm", [*WORKERS, "RedisRole"]),
     "aws/sqs.py": ("sqs", ["FixedRole"]),
     "aws/stacks.py": (None, []),
-    "cli/aws_node.py": ("ssm", ["FixedRole"]),
     "scaler/providers/ec2.py": ("ec2", ["FixedRole"]),
     "scaler/providers/ec2_launches.py": ("ec2", ["FixedRole"]),
     "store/bucket.py": ("s3", WORKERS),
@@ -104,17 +107,33 @@ def test_redis_does_not_start_without_its_disk(tmp_path):
     assert not any(line.startswith("systemctl") for line in node.commands)
 
 
-def test_the_image_gets_every_unit_that_a_node_enables(tmp_path):
-    node, release = NodeRoot(tmp_path), tmp_path / "opt" / "coletor"
+@pytest.fixture
+def image(tmp_path, monkeypatch):
+    """A root where install.sh has run on an unpacked release."""
+    node, folder = NodeRoot(tmp_path), tmp_path / "opt" / "coletor"
+    monkeypatch.setattr(release, "_wheel", lambda _: {"coletor-1-py3-none-any.whl": b""})
+    archive = release.build_release(REPOSITORY, None, "x86_64").archive
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder, filter="data")
     for program in ("python", "playwright", "scrapy"):
-        node.stand_in(program, folder=release / "venv" / "bin")
-    node.stand_in("chrome", folder=release / "browsers" / "chromium-1" / "chrome-linux64")
-    (release / "node").symlink_to(NODE_FOLDER)
-    (release / "coletor-1-py3-none-any.whl").touch()
-    done = node.run(NODE_FOLDER / "install.sh")
+        node.stand_in(program, folder=folder / "venv" / "bin")
+    node.stand_in("chrome", folder=folder / "browsers" / "chromium-1" / "chrome-linux64")
+    done = node.run(folder / "node" / "install.sh")
     assert done.returncode == 0, done.stderr
-    assert any(line.endswith("any.whl[aws,browser,scrapyd,smb]") for line in node.commands)
-    assert "chrome --version" in node.commands
-    node.boot("bash /opt/coletor/node/boot.sh fixed")
-    assert "coletor-scrapyd" in node.units
-    assert all((tmp_path / "etc/systemd/system" / f"{u}.service").is_file() for u in node.units)
+    return node
+
+
+def test_the_image_installs_the_versions_that_are_tested(image):
+    [words] = [line.split() for line in image.commands if "pip install" in line]
+    assert words[-1].endswith("any.whl[aws,browser,scrapyd,smb]")
+    pins = Path(words[words.index("--constraint") + 1]).read_text()
+    assert pins == (REPOSITORY / "requirements-dev.txt").read_text()
+    # pip refuses a constraint that has extras or is a path.
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+( ; .+)?", line) for line in pins.splitlines())
+
+
+def test_the_image_gets_every_unit_that_a_node_enables(image, tmp_path):
+    assert "chrome --version" in image.commands
+    image.boot("bash /opt/coletor/node/boot.sh fixed")
+    assert "coletor-scrapyd" in image.units
+    assert all((tmp_path / "etc/systemd/system" / f"{u}.service").is_file() for u in image.units)

@@ -12,7 +12,6 @@ import orjson
 
 from coletor.aws.errors import AwsError
 from coletor.aws.sqs import Message, Queue
-from coletor.cli.common import say
 from coletor.errors import ColetorError
 from coletor.frontier.crawl import Crawl
 from coletor.seeds.model import BadSeed
@@ -32,8 +31,8 @@ class _Stopped(BaseException):
     pass
 
 
-def follow_queue(url: str, crawl: Crawl) -> None:
-    feed = _Feed(Queue(url), crawl)
+def follow_queue(url: str, crawl: Crawl, say: Callable[[str], None]) -> None:
+    feed = _Feed(Queue(url), crawl, say)
     crawl.server.open()
     for warning in crawl.server.warnings():
         say(f"coletor: {warning}")
@@ -42,9 +41,9 @@ def follow_queue(url: str, crawl: Crawl) -> None:
 
 
 class _Feed:
-    def __init__(self, queue: Queue, crawl: Crawl) -> None:
+    def __init__(self, queue: Queue, crawl: Crawl, say: Callable[[str], None]) -> None:
         self.added = 0
-        self._queue, self._crawl = queue, crawl
+        self._queue, self._crawl, self._say = queue, crawl, say
         self._admitted: OrderedDict[str, None] = OrderedDict()
         self._retry_seconds = 0.0
         self._stopping = self._may_interrupt = False
@@ -56,17 +55,24 @@ class _Feed:
         with suppress(_Stopped):
             with self._interruptible():
                 has_redrive = self._patiently(self._queue.has_redrive)
-            say(f'Reading {self._queue.url} into "{self._crawl.name}" until stopped.')
+            self._say(f'Reading {self._queue.url} into "{self._crawl.name}" until stopped.')
             if not has_redrive:
-                say(
+                self._say(
                     "The queue has no redrive policy: a malformed message returns until it expires."
                 )
             while True:
                 with self._interruptible():
                     messages = self._patiently(self._queue.receive)
-                if readable := list(filter(_is_readable, messages)):
+                if readable := list(filter(self._is_readable, messages)):
                     self._admit(readable)
                     self._delete(readable)
+
+    def _is_readable(self, message: Message) -> bool:
+        seed = parse_injected(message.body)
+        if isinstance(seed, BadSeed) and not _is_lookup(message.body):
+            self._say(printable(f"coletor: message {message.id} stays in the queue: {seed}"))
+            return False
+        return True
 
     def _admit(self, messages: Sequence[Message]) -> None:
         """Nothing is received meanwhile, so an outage sends no backlog to the redrive."""
@@ -83,7 +89,9 @@ class _Feed:
 
     def _delete(self, messages: Sequence[Message]) -> None:
         if codes := self._patiently(partial(self._queue.delete, messages)):
-            say(printable(f"SQS kept {len(codes)} of the added messages for now ({codes[0]})."))
+            self._say(
+                printable(f"SQS kept {len(codes)} of the added messages for now ({codes[0]}).")
+            )
 
     def _patiently(self, call: Callable[[], _T]) -> _T:
         while True:
@@ -104,7 +112,7 @@ class _Feed:
 
     def _wait(self, error: ColetorError) -> None:
         if not self._retry_seconds:
-            say(f"Waiting; nothing is lost ({error})")
+            self._say(f"Waiting; nothing is lost ({error})")
         doubled = self._retry_seconds * 2 or _FIRST_RETRY_SECONDS
         self._retry_seconds = min(doubled, _MAX_RETRY_SECONDS)
         with self._interruptible():
@@ -112,7 +120,7 @@ class _Feed:
 
     def _note_success(self) -> None:
         if self._retry_seconds:
-            say("Working again.")
+            self._say("Working again.")
         self._retry_seconds = 0
 
     @contextmanager
@@ -130,14 +138,6 @@ class _Feed:
         self._stopping = True
         if self._may_interrupt:
             raise _Stopped
-
-
-def _is_readable(message: Message) -> bool:
-    seed = parse_injected(message.body)
-    if isinstance(seed, BadSeed) and not _is_lookup(message.body):
-        say(printable(f"coletor: message {message.id} stays in the queue: {seed}"))
-        return False
-    return True
 
 
 def _is_lookup(body: bytes) -> bool:
