@@ -1,8 +1,9 @@
-"""A temporary node's reasons to end, and the metrics that a fixed one publishes."""
+"""A temporary node's reasons to end, and what a fixed one waits for and publishes."""
 
 import threading
 import time
 
+import psutil
 import pytest
 
 from coletor.aws.cloudwatch import Publisher
@@ -78,6 +79,22 @@ def test_a_node_ends_itself_without_a_scaler_or_without_redis(cluster, valkey):
     valkey.kill()
     assert "Redis has been lost for 1 s" in start_node(cluster, 1).wait().stderr
     assert not cluster.detached_processes()
+
+
+def test_a_fixed_node_waits_on_a_spent_crawl_and_joins_the_next_run(aws, web, cluster, valkey):
+    site, crawl = web.site(pages=3), Crawl(server_at(valkey.url), "free")
+    cluster.crawl(site.url, max_pages=1)
+    aws.client("ssm").put_parameter(Name="/lab/DOWNLOAD_DELAY", Value="0", Type="String")
+    env = aws.env() | {"COLETOR_SSM_PATH": "/lab"}
+    node = cluster.start("aws", "work", "free", "free", "i-1", env=env)
+    node.wait_for_output("has spent its max_pages: waiting")
+    assert cluster.status()["run"] == 1
+    assert "scrapy" not in psutil.Process(node.pid).cmdline()
+
+    cluster.crawl(site.url, max_pages=100)
+    node.wait_for_output("Spider opened")
+    crawl.inject([site.at("/later").encode()])
+    wait_until(lambda: site.hits["/later"], "the node to work")
 
 
 def test_metrics_outlast_an_outage_in_batches_and_rises_survive_a_deleted_crawl(aws):
