@@ -28,7 +28,8 @@ async def browse(proxy, work):
     async def navigate(url, method):
         return None
 
-    chromium, tab = Chromium(find_chromium()), Tab(proxy, navigate, lambda _: None, 0)
+    chromium = Chromium(find_chromium())
+    tab = Tab(proxy, navigate, lambda _: None, 0, opens_windows=True)
     try:
         *_, page = await chromium.open(tab, await proxy.start())
         tab.adopt(page)
