@@ -22,9 +22,22 @@ _DATELINE = re.compile(
     r"(?:^|[|·•–—,/-] ?|^data:? |^em |^(?:por|by) .*)"
     r"(?:(?:seg|ter|qua|qui|sex|sab|dom|mon|tue|wed|thu|fri|sat|sun)[a-z]*(?:-feira)?[.,]* )?$"
 )
-_BY = re.compile(r"^(?:por|by|texto de|escrito por|written by|autora?(?=:)|texto(?=:)):?\s+", re.I)
+_WRITER = r"(?:autora?|(?:texto|reportagem)(?: [ey] \w+)?)(?=:)"
+_BY = re.compile(rf"^(?:por|by|texto de|escrito por|written by|{_WRITER}):?\s+", re.I)
+_OTHER_CREDIT = (
+    r"\b(?:fotos?|fotografias?|imagens|imagem|arte|edi[cç][aã]o|edici[oó]n|revis[aã]o|v[ií]deos?"
+    r"|colabora[cç][aã]o|fonte|photos?|photographs?|editing)(?: ?:| (?:de|por|by) )"
+)
+_CREDITS_BEFORE = re.compile(rf"^{_OTHER_CREDIT}.*?\b(?={_WRITER})", re.I)
+_CREDITS_AFTER = re.compile(rf"{_OTHER_CREDIT}.*", re.I)
+# After a full name and a comma: a role, a place or an outlet, as in "Ana Costa, da TV Cidade".
+_AFFILIATION = re.compile(
+    r"(?<=\w) [^\s,]+(?P<rest>\s*[,/]\s*(?:(?!(?:e|y|and) )[a-zà-ÿ]|[^\s,]*\d|[A-Z]+$"
+    r"|(?:TV|R[aá]dio|Ag[eê]ncia|Jornal|Portal|Rep[oó]rter|Especial|Editora?|Staff|D[aeo])\b).*)"
+)
 _AFTER_NAMES = re.compile(
-    r"\s[|·•–—-]\s|\s(?:em|on|[Pp]ublicad[oa]|[Aa]tualizad[oa])\s|\s\w+(?:day,|-feira)|[\d(@]"
+    r"\s[|·•–—-]\s|\s(?:em|on|[Pp]ublicad[oa]|[Aa]tualizad[oa])\s|\s\w+(?:day,|-feira)|[(@]"
+    r"|(?:\s[ey]\s)?(?:\b[^\W\d]{1,3})?\d"
 )
 
 
@@ -60,13 +73,13 @@ def visible_date(headline: HtmlElement, day_first: bool) -> tuple[str, bool] | N
     lines += [(line, False) for line in _lines(headline, False)]
     previous = ""
     for line, is_below in lines:
-        text = _text(line)
+        text, times = _after_update(line)
         found = find_date(text, day_first=day_first)
         before = found[1] if found else fold(text)
         label, previous = before or previous, "" if found else before
         if _UPDATED.search(label):
             continue
-        for time in line.iter("time"):
+        for time in times:
             marks = f"{time.get('class', '')} {time.get('itemprop', '')}".lower()
             stamp = parse_date(time.get("datetime", ""), day_first=day_first)
             if stamp and "publish" in marks:
@@ -88,7 +101,7 @@ def visible_authors(headline: HtmlElement) -> list[str]:
         marked = line.xpath("descendant-or-self::*[@rel='author' or @itemprop='author']")
         if names := [name for tag in marked if (name := _text(tag))]:
             return names
-        text = _text(line)
+        text = _CREDITS_BEFORE.sub("", _text(line))
         if _BY.match(text) and (name := _AFTER_NAMES.split(_BY.sub("", text))[0])[:1].isupper():
             return [name]
     return []
@@ -98,13 +111,24 @@ def clean_names(names: list[str]) -> list[str]:
     """Split lists of people, and drop "Por", addresses and repeats."""
     cleaned: list[str] = []
     for name in names:
-        name = _BY.sub("", name).partition(" | ")[0].strip(" ,;|-")
+        name = _CREDITS_AFTER.sub("", _BY.sub("", name)).partition(" | ")[0].strip(" ,;|/-–—")
         if re.search(r"://|www\.|@", name) or not any(map(str.isalpha, name)):
             continue
-        parts = re.split(r"\s*[,;]\s*(?:and |e )?|\s+(?:e|and|y|&)\s+", name)
+        if affiliation := _AFFILIATION.search(name):
+            name = name[: affiliation.start("rest")]
+        parts = re.split(r"\s*[,;/]\s*(?:and |e )?|\s+(?:e|and|y|&)\s+", name)
         # "Silva, Ana" and "Ana Costa e Silva" are one person each.
         cleaned += parts if all(" " in part for part in parts) else [name]
     return [name for name in dict.fromkeys(cleaned) if len(name) <= 80]
+
+
+def _after_update(line: HtmlElement) -> tuple[str, list[HtmlElement]]:
+    """A line's text and `<time>` tags, from "Publicado" on if an update is told of before it."""
+    text, times = fold(_text(line)), list(line.iter("time"))
+    if (label := _PUBLISHED.search(text)) and _UPDATED.search(text, 0, label.start()):
+        text = text[label.start() :]
+        times = [time for time in times if (shown := fold(_text(time))) and shown in text]
+    return text, times
 
 
 def _is_most_of(words: str, title: str) -> bool:

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from itertools import islice
 from urllib.parse import urlsplit
 
 from lxml.html import HtmlElement  # type: ignore[import-untyped, unused-ignore]
 
 from coletor.extract.declared import Declared
-from coletor.extract.words import fold
+from coletor.extract.outage import tells_of_outage
+from coletor.extract.words import fold, one_line
 from coletor.extract.xml_body import web_url
 
 _FRONT_PATH = re.compile(r"/(?:[a-z]{2}(?:-[a-z]{2})?/?)?(?:(?:index|home|default)(?:\.\w+)?/?)?")
@@ -35,7 +37,9 @@ _ERROR_TITLE = re.compile(
     r"|access denied|ocorreu um erro|just a moment)[.!]*(?:$| ?[|:–-] )"
 )
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5")
+_NUMBERED = re.compile(r"\s*#?\d\d?(?:[.)º°:]| [–-])\s")
 _HEADLINE_CHARS = 20
+_LABEL_CHARS = 40
 _TEASER_CHARS = 700
 _ERROR_PAGE_CHARS = 1000
 
@@ -61,6 +65,8 @@ def why_not_article(
             not vouched and any(_ERROR_TITLE.search(fold(title)) for title in titles)
         ):
             return "error page"
+        if not vouched and tells_of_outage(titles, own[:3], dated):
+            return "error page"
     if not vouched:
         path = urlsplit(url).path.lower()
         if is_front_page(url):
@@ -72,6 +78,13 @@ def why_not_article(
     needed = 60 if vouched else 120 if dated else 250
     if own_chars < len(text) * 0.35 and (not vouched or own_chars < 250):
         return "listing"
+    if cards := _read_more_text(tree, url):
+        # A listicle has such cards too, so a short introduction is enough to make an article.
+        rest = sum(len(line) for line in own if _squeeze(line) not in cards)
+        if rest < len(text) * 0.35 and (
+            rest < 250 or (not vouched and rest < min(400, len(text) * 0.2))
+        ):
+            return "listing"
     return "too little text" if own_chars < needed else None
 
 
@@ -114,6 +127,42 @@ def _teaser_text(tree: HtmlElement, url: str) -> str:
         if shapes[_shape(card)] >= (2 if len(text) <= _TEASER_CHARS else 3)
     ]
     return _squeeze(" ".join([*repeated, *(link.text_content() for link in links)]))
+
+
+def _read_more_text(tree: HtmlElement, url: str) -> str:
+    """The squeezed text of cards whose links, to pages of the site, all have the same label."""
+    labelled: dict[tuple[str, int], list[HtmlElement]] = {}
+    for link in tree.iter("a"):
+        label = link.text_content().strip()
+        if 0 < len(label) <= _LABEL_CHARS:
+            depth = sum(1 for _ in link.iterancestors())
+            labelled.setdefault((label, depth), []).append(link)
+    texts: list[str] = []
+    for alike in (links for links in labelled.values() if len(links) > 1):
+        by_target = {web_url(link.get("href", ""), url): link for link in alike}
+        links = [link for to, link in by_target.items() if to and to != url and _same_site(to, url)]
+        if len(links) > 1:
+            held = Counter(ancestor for link in links for ancestor in link.iterancestors())
+            texts += (_card_text(link, held) for link in links)
+    return _squeeze(" ".join(texts))
+
+
+def _card_text(link: HtmlElement, links_held: Counter[HtmlElement]) -> str:
+    card = link
+    while links_held[card.getparent()] == 1:
+        card = card.getparent()
+    parts = [card]
+    heading = next(card.iter(*_HEADINGS), None)
+    if heading is None:  # A flat list: heading, summary, link, heading, summary, link.
+        before = list(islice(card.itersiblings("*", preceding=True), 4))
+        for count, sibling in enumerate(before, 1):
+            if sibling.tag in _HEADINGS[1:]:
+                heading, parts = sibling, [*reversed(before[:count]), card]
+                break
+    if heading is not None and _NUMBERED.match(heading.text_content()):
+        return ""  # An item of a listicle.
+    text = " ".join(part.text_content() + (part.tail or "") for part in parts)
+    return text if len(one_line(text)) <= _TEASER_CHARS else ""
 
 
 def _heading_of(link: HtmlElement) -> HtmlElement | None:

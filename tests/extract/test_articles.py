@@ -195,3 +195,116 @@ def test_a_lightly_edited_text_is_a_near_copy_and_another_story_is_not():
         assert is_near_copy(original, edited)
         assert set(bands(original)) & set(bands(edited))
         assert not is_near_copy(original, different)
+
+
+def cards(layout, count=8):
+    return "".join(
+        layout.format(
+            title=f"Prefeitura anuncia a obra número {n} no centro",
+            summary=f"O trecho {n} ficará fechado por {n + 2} meses, e os motoristas devem procurar"
+            " caminhos alternativos, segundo o departamento de trânsito da cidade.",
+            n=n + 1,
+        )
+        for n in range(count)
+    )
+
+
+CARD = '<div><h2>{title}</h2><i>0{n}/03/24</i><p>{summary}</p><a href="/n/{n}">Leia mais</a></div>'
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        CARD,
+        '<div><div><h5>{title}</h5><p>{summary}</p><a href="/n/{n}">Saiba mais</a></div></div>',
+        '<article><h3>{title}</h3><p>{summary} <a href="/n/{n}">Read more »</a></p></article>',
+        '<h3>{title}</h3><p>{summary}</p><p><a href="/n/{n}">Leer más</a></p>',
+        '<div><b>{title}</b><p>{summary}</p><a href="/n/{n}">[+]</a></div>',
+    ],
+)
+def test_a_section_of_read_more_cards_is_a_listing(layout):
+    html = page(f"<h1>Notícias</h1>{cards(layout)}", title="Notícias | Jornal")
+    assert read(html, "https://jornal.test/noticias/").rejection == "listing"
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        STORY + cards(CARD, 4),
+        STORY + cards(CARD),
+        cards("<h2>{title}</h2><p>{summary}</p>"),
+        cards('<div><h2>{n}. {title}</h2><p>{summary}</p><a href="/n/{n}">Saiba mais</a></div>'),
+        cards(CARD.replace("/n/", "https://loja.test/")),
+    ],
+    ids=range(5),
+)
+def test_an_article_with_cards_or_a_listicle_is_an_article(main):
+    assert read(page(f"<article><h1>{TITLE}</h1>{main}</article>")).rejection is None
+
+
+@pytest.mark.parametrize(
+    ("heading", "notice"),
+    [
+        ("Site em manutenção", ""),
+        ("Estamos em manutenção!", ""),
+        ("Página em construção", ""),
+        ("Serviço temporariamente indisponível", ""),
+        ("503 Service Temporarily Unavailable", ""),
+        ("Under construction", ""),
+        ("Sitio en mantenimiento", ""),
+        ("Error establishing a database connection", ""),
+        ("Jornal", "Erro ao conectar ao banco de dados."),
+        ("Jornal", "Our website is currently down for scheduled maintenance."),
+        ("Aviso", "O portal passa por uma manutenção. Tente novamente mais tarde."),
+    ],
+)
+def test_a_site_that_is_down_gives_an_error_page(heading, notice):
+    main = f"<h1>{heading}</h1><p>{notice}</p>{STORY}"
+    assert read(page(main, title="Jornal")).rejection == "error page"
+
+
+@pytest.mark.parametrize(
+    ("title", "lead"),
+    [
+        ("Ponte fica em manutenção até março", "Pedimos desculpas pelo transtorno, disse ele."),
+        ("Site da Receita fica fora do ar", "O site está em manutenção desde ontem."),
+        ("Manutenção: ponte fecha no sábado", "A nova pista está em construção."),
+        ("Erro no banco de dados atrasa matrículas", "Erro no banco de dados afetou mil alunos."),
+    ],
+)
+def test_news_of_maintenance_is_an_article(title, lead):
+    assert read(story(f"<p>{lead}</p>").replace(TITLE, title)).rejection is None
+
+
+@pytest.mark.parametrize(
+    ("byline", "authors"),
+    [
+        ("Por Ana Costa, g1 SP 03/02/2024 14h30", ["Ana Costa"]),
+        ("Por Ana Costa, Rui Lima, TV Cidade e g1 SP", ["Ana Costa", "Rui Lima"]),
+        ("Por Ana Costa e Rui Lima, da Agência Sul", ["Ana Costa", "Rui Lima"]),
+        ("Por Ana Costa, R7", ["Ana Costa"]),
+        ("Por Ana Costa / Rui Lima", ["Ana Costa", "Rui Lima"]),
+        ("Texto: Ana Costa / Fotos: Rui Lima", ["Ana Costa"]),
+        ("Texto: Ana Costa Edição: Rui Lima", ["Ana Costa"]),
+        ("Fotos: Rui Lima | Texto: Ana Costa", ["Ana Costa"]),
+        ("Texto e fotos: Ana Costa", ["Ana Costa"]),
+        ("Por Ana Costa e g1 SP", ["Ana Costa"]),
+        ("Por Costa Lima, Ana", ["Costa Lima, Ana"]),
+    ],
+)
+def test_a_byline_gives_the_writers_without_their_outlet_or_other_credits(byline, authors):
+    assert read(story(f"<p>{byline}</p>")).authors == authors
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Atualizado em 05/06/2025 10h00 - Publicado em 03/02/2024",
+        "Atualizado há 2 horas | Publicado: 03/02/2024",
+        'Updated <time datetime="2025-06-05">today</time>,'
+        ' posted <time datetime="2024-02-03">last year</time>',
+    ],
+)
+def test_the_date_of_publication_may_follow_that_of_an_update(line):
+    found = read(story(f"<p>{line}</p>"))
+    assert (found.published, found.published_source) == ("2024-02-03", "page")
