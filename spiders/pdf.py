@@ -9,7 +9,13 @@ from scrapy.http import Response
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from coletor.extract.body_kind import BodyKind
-from coletor.extract.file_links import file_name, hints_at_file, is_named_pdf, viewed_files
+from coletor.extract.file_links import (
+    file_name,
+    hints_at_file,
+    is_named_pdf,
+    scripted_pdfs,
+    viewed_files,
+)
 from coletor.extract.media_types import PDF
 from coletor.extract.pdf import has_end_marker
 from coletor.store.model import Record
@@ -58,6 +64,10 @@ class PdfSpider(Harvester, Walker):
             details.get("chain", [response.url])[0]
         )
         links = page.embeds if is_stand_in else [*page.embeds, *page.links]
+        if not is_stand_in:
+            content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
+            obey = self.worker.options.obey_nofollow
+            links += scripted_pdfs(response.body, content_type, page, obey_nofollow=obey)
         viewed = [file for link in (response.url, *links) for file in viewed_files(link)]
         files = [*filter(is_named_pdf, links), *viewed]
         admission = self.worker.admission

@@ -6,6 +6,8 @@ from email.message import Message
 from email.utils import collapse_rfc2231_value
 from urllib.parse import parse_qsl, unquote_to_bytes, urlsplit
 
+from coletor.extract.html import MAX_CHARS_OF_LINKS, MAX_LINKS, Page, decode, is_html
+from coletor.extract.tags import Tag, tags_with
 from coletor.extract.words import fold, one_line
 from coletor.extract.xml_body import web_url
 
@@ -18,6 +20,11 @@ _FILE_WORDS = re.compile(
     r"|(?<![a-z])(?:(?:get)?(?:docs?|files?)|blob|storage|edita(?:l|is)|diario|edicao|relatorio"
     r"|integra|decreto|portaria|lei|ata|contrato|boletim|report|paper)(?![a-z])"
 )
+_PDF = re.compile(r"\.pdf", re.IGNORECASE)
+_NAMES_PDF = re.compile(r"[^/*=]\.pdf(?:[?#&;]|$)", re.IGNORECASE)
+# The closing quote is optional so that no match fails, and no text is read twice.
+_STRING = re.compile(r"""(\+\s*+)?(['"`])((?:(?!\2)[^\\]|\\.)*+)(\2)?""", re.DOTALL)
+_ESCAPE = re.compile(r"""\\([/\\'"])""")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MAX_NAME_CHARS = 255
 
@@ -43,6 +50,41 @@ def viewed_files(url: str) -> Iterator[str]:
             is_address = value.startswith(("/", "../", "http://", "https://"))
             if is_address and is_named_pdf(value) and (target := web_url(value, url)):
                 yield target
+
+
+def scripted_pdfs(
+    body: bytes, content_type: str, page: Page, *, obey_nofollow: bool = True
+) -> list[str]:
+    """The PDFs quoted in the `on*` attributes and `javascript:` links of the body read as `page`.
+
+    No script is run, so an address that one puts together is not found.
+    """
+    text = decode(body, content_type)[0] if is_html(body, content_type) else ""
+    links: dict[str, None] = {}
+    room = MAX_CHARS_OF_LINKS
+    for tag in tags_with(text, _PDF):
+        if obey_nofollow and "nofollow" in (tag.attributes.get("rel") or "").lower():
+            continue
+        for address in _quoted_pdfs(tag):
+            link = page.resolve(address)
+            if link and link.startswith(("http://", "https://")) and link not in links:
+                links[link] = None
+                room -= len(link)
+                if len(links) == MAX_LINKS or room < 0:
+                    return list(links)
+    return list(links)
+
+
+def _quoted_pdfs(tag: Tag) -> Iterator[str]:
+    for name, value in tag.attributes.items():
+        script = value or ""
+        if name == "href" and script.lstrip().lower().startswith("javascript:"):
+            script = script.replace("%27", "'").replace("%22", '"')
+        elif not name.startswith("on"):
+            continue
+        for appended, _, string, closed in _STRING.findall(script):
+            if closed and not appended and "${" not in string and _NAMES_PDF.search(string):
+                yield _ESCAPE.sub(r"\1", string)
 
 
 def file_name(url: str, disposition: bytes) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote_from_bytes
 
 from coletor.extract.encoding import codec_of, decode
@@ -36,7 +36,8 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 class Page:
     """All URLs are normalized, http or https, unique and in document order.
 
-    A page that says `nofollow` has no links, embeds or feeds.
+    A page that says `nofollow` has no links, embeds or feeds. `resolve` reads an address as the
+    page's links were read; it gives None on such a page.
     """
 
     title: str | None
@@ -47,6 +48,7 @@ class Page:
     noindex: bool
     links_over_limit: int
     nofollow_links: int
+    resolve: Callable[[str], str | None] = field(compare=False, repr=False)
 
 
 def is_html(body: bytes, content_type: str) -> bool:
@@ -100,7 +102,7 @@ def read_page(
                 links[link] = anchor_text(text, end)
     if obey_nofollow and directives & {"nofollow", "none"}:
         found = {"embed": {}, "feed": {}, "nofollow": found["nofollow"] | links}
-        links = {}
+        links, resolve = {}, lambda _: None
     return Page(
         title=markup.title,
         links=list(links),
@@ -110,6 +112,7 @@ def read_page(
         noindex=bool(directives & {"noindex", "none"}),
         links_over_limit=over_limit,
         nofollow_links=sum(link not in links for link in found["nofollow"]),
+        resolve=resolve,
     )
 
 

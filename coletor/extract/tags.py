@@ -19,6 +19,7 @@ MAX_ANCHOR_CHARS = 300
 _MAX_ANCHOR_MARKUP_CHARS = 3000
 _TAGS_A_BATCH = 2000
 _LONG_TAG_CHARS = 2000
+_MAX_KEPT_ATTRIBUTES = 32
 
 _SPACE = r"[\t\n\f\r ]"
 _NAME_END = r"(?=[\t\n\f\r />])"
@@ -35,18 +36,21 @@ def _text_until(name: str) -> str:
     return rf"[^<]*+(?:<(?!/(?i:{name}){_NAME_END})[^<]*+)*+"
 
 
+_UNREAD = (
+    # A self-closed one is taken as empty, as it is in SVG and XHTML.
+    *(rf"(?i:{name}){_NAME_END}{_ATTRIBUTES}(?:(?<=/)>|{_text_until(name)})" for name in _RAW_TEXT),
+    r"!--(?:-?>|[^-]*+(?:-(?!-!?>)[^-]*+)*+)",
+    r"(?:[!?]|/(?![a-zA-Z]))[^>]*+",
+)
+_ANY_TAG = re.compile(
+    rf"<(?:{'|'.join(_UNREAD)}|(/?+[a-zA-Z][^\t\n\f\r />]*+)({_ATTRIBUTES}))", re.ASCII
+)
 _SKIPPED = "|".join(
     (
         r"(?:/(?:a|div|li|p|span)|li|p)>",  # the commonest tags, at the least cost
         rf"(?!(?i:{_WANTED}|{'|'.join(_RAW_TEXT)}){_NAME_END})"
         rf"/?+[a-zA-Z][^\t\n\f\r />]*+{_ATTRIBUTES}>?+",
-        # A self-closed one is taken as empty, as it is in SVG and XHTML.
-        *(
-            rf"(?i:{name}){_NAME_END}{_ATTRIBUTES}(?:(?<=/)>|{_text_until(name)})"
-            for name in _RAW_TEXT
-        ),
-        r"!--(?:-?>|[^-]*+(?:-(?!-!?>)[^-]*+)*+)",
-        r"(?:[!?]|/(?![a-zA-Z]))[^>]*+",
+        *_UNREAD,
         r"(?![a-zA-Z/])",
     )
 )
@@ -126,6 +130,23 @@ def scan(text: str) -> Markup:
     return Markup(title or None, tags, ends, over_limit)
 
 
+def tags_with(text: str, wanted: re.Pattern[str]) -> list[Tag]:
+    """The start tags, of any name, whose attributes as written have a match for `wanted`."""
+    unread: list[tuple[Tag, str]] = []
+    templates = 0
+    for found in _ANY_TAG.finditer(text) if wanted.search(text) else ():
+        name = (found[1] or "/").lower()
+        if name == "plaintext" or len(unread) == MAX_TAGS:
+            break
+        if name in ("template", "/template"):
+            templates = templates + 1 if name == "template" else max(0, templates - 1)
+        elif not templates and name[0] != "/" and wanted.search(found[2]):
+            unread.append((Tag(name, {}), found[2]))
+    for start in range(0, len(unread), _TAGS_A_BATCH):
+        _read_attributes(unread[start : start + _TAGS_A_BATCH])
+    return [tag for tag, _ in unread]
+
+
 def anchor_text(text: str, start: int) -> str:
     """The words of the `<a>` whose start tag ends at `start`, with its images' alt."""
     end = _ANCHOR_END.search(text, start, start + _MAX_ANCHOR_MARKUP_CHARS)
@@ -165,7 +186,10 @@ def _read_attributes(unread: list[tuple[Tag, str]]) -> None:
 def _only_read(source: str) -> str:
     """lexbor compares each attribute with all those before it."""
     kept: dict[str, str] = {}
-    for found in _EACH_ATTRIBUTE.finditer(source):
-        if (name := found[1].lower()) in _READ_ATTRIBUTES:
+    position = 0
+    # A search would start again at each space of a trailing run.
+    while found := _EACH_ATTRIBUTE.match(source, position):
+        name, position = found[1].lower(), found.end()
+        if name in _READ_ATTRIBUTES or (name.startswith("on") and len(kept) < _MAX_KEPT_ATTRIBUTES):
             kept.setdefault(name, found[0])
     return " " + " ".join(kept.values())
