@@ -30,7 +30,7 @@ class NewsSpider(Harvester):
         if not self.period.is_bounded or attempt.entry.details.get("seed"):
             return False
         dates = await self.indexes(attempt).dates()
-        if not self.period.excludes(dates.feed or dates.sitemap, dates.modified):
+        if not self.period.rules_out(dates.feed or dates.sitemap, dates.modified):
             return False
         attempt.end_as("out_of_period", f"not fetched: dated {next(filter(None, dates))}")
         # The next run may have another period.
@@ -46,8 +46,10 @@ class NewsSpider(Harvester):
         lists_pages = article.rejection in ("front page", "listing") or (
             article.rejection == "too little text" and page.links and not article.published
         )
-        # An error page says nothing of what the URL usually is, so its rule stands.
-        if lists_pages or not article.rejection:
+        is_blank = article.rejection == "too little text" and not (page.links or article.published)
+        if is_blank or article.rejection == "error page":
+            self.worker.admission.note_mishap(attempt.entry)
+        elif lists_pages or not article.rejection:
             self.worker.admission.revisit(
                 attempt.entry, "each_run" if lists_pages else "as_offered"
             )

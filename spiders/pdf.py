@@ -60,9 +60,8 @@ class PdfSpider(Harvester, Walker):
     def _follow_page(self, response: Response, attempt: Attempt) -> None:
         page, details = self.read(response, anchors=True), attempt.entry.details
         # A page in a file's place is a login, an error or a viewer: it does not open its site.
-        is_stand_in = details.get("unscoped") or is_named_pdf(
-            details.get("chain", [response.url])[0]
-        )
+        is_in_files_place = is_named_pdf(details.get("chain", [response.url])[0])
+        is_stand_in = is_in_files_place or details.get("unscoped")
         links = page.embeds if is_stand_in else [*page.embeds, *page.links]
         if not is_stand_in:
             content_type = (response.headers.get(b"Content-Type") or b"").decode("latin-1")
@@ -73,6 +72,8 @@ class PdfSpider(Harvester, Walker):
         admission = self.worker.admission
         admission.follow(attempt, files, {}, 0, scoped=False, may_give_up=False)
         if is_stand_in:
+            if is_in_files_place:
+                admission.note_mishap(attempt.entry)
             attempt.end_as("unwanted", "a page, not a PDF")
             return
         others = [link for link in links if not is_named_pdf(link)]
@@ -98,8 +99,8 @@ class PdfSpider(Harvester, Walker):
         name = file_name(response.url, response.headers.get(b"Content-Disposition") or b"")
         stored_as = f"files/{spool.sha256[:2]}/{spool.sha256}.pdf"
         attempt.files[stored_as], attempt.keep_body = spool.path, False
-        if attempt.entry.details.get("seed"):
-            self.worker.admission.revisit(attempt.entry, "never")
+        is_seed = attempt.entry.details.get("seed")
+        self.worker.admission.revisit(attempt.entry, "never" if is_seed else "as_offered")
         title = pdf.metadata.get("title")
         if topic := self.worker.admission.arguments.topic:
             score = await asyncio.to_thread(

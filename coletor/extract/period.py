@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Self
 
 from coletor import quantities
@@ -33,18 +33,34 @@ class Period:
     def is_bounded(self) -> bool:
         return self != Period()
 
-    def excludes(self, published: str | None, modified: str | None = None) -> bool:
-        """What was last modified before the period was also published before it."""
+    def excludes(self, published: str | None) -> bool:
+        return bool(published and self._misses(*days_of(published)))
+
+    def rules_out(self, published: str | None, modified: str | None = None) -> bool:
+        """Whether a feed's, a sitemap's or a URL's dates make the page not worth fetching.
+
+        What was last modified before the period was also published before it.
+        """
         if published:
-            first, last = days_of(published)
-            return last < self.first or first > self.last
-        return modified is not None and days_of(modified)[1] < self.first
+            return self._misses(*_local_days(published))
+        return modified is not None and _local_days(modified)[1] < self.first
+
+    def _misses(self, first: date, last: date) -> bool:
+        return last < self.first or first > self.last
 
 
 def age_rank(iso: str, today: date) -> int:
     """0 for today, one more for each day of the last month, and then for each month."""
     days = max((today - days_of(iso)[1]).days, 0)
     return days if days <= _DAYS_RANKED else min(_DAYS_RANKED + days // 30, OLDEST_RANK)
+
+
+def _local_days(iso: str) -> tuple[date, date]:
+    """Feeds and sitemaps give UTC whatever the site's zone, where it may be another day."""
+    if not iso.endswith("+00:00"):
+        return days_of(iso)
+    moment = datetime.fromisoformat(iso)
+    return (moment - timedelta(hours=12)).date(), (moment + timedelta(hours=14)).date()
 
 
 def _days(name: str, text: str) -> tuple[date, date]:

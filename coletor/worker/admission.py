@@ -32,6 +32,11 @@ def link_band(priority: int) -> int:
     return max(-MAX_LINK_BAND, min(int(priority), MAX_LINK_BAND))
 
 
+def _salt(details: Mapping[str, Any], scoped: bool) -> int:
+    """A link that is offered on other terms is another link."""
+    return hash((details.get("visit"), scoped, HINTS in details))
+
+
 class Admission:
     def __init__(
         self, channel: Channel, aliases: frozenset[str], arguments: Arguments, run: int
@@ -96,7 +101,7 @@ class Admission:
             return
         misses = entry.details.get("misses", 0)
         if not entry.details.get("seed"):
-            misses = focus.misses_after(misses, attempt.relevance)
+            misses = 0 if attempt.lists_topic else focus.misses_after(misses, attempt.relevance)
         if not may_give_up:
             misses = min(misses, focus.MAX_MISSES - 1)
         groups = focus.by_promise(topic, urls, attempt.anchors, attempt.relevance or 0, misses)
@@ -112,9 +117,17 @@ class Admission:
         """Say when a fetched URL, and those that redirected to it, are due again."""
         if when == "each_run" and entry.details.get("leaf"):
             return
-        entries = [entry, *map(Entry, entry.details.get("chain", ()))]
-        fingerprints = [str(self.fingerprint_of(each)) for each in entries]
-        self._channel.send("revisit", {"fingerprints": fingerprints, "when": when})
+        self._channel.send("revisit", {"fingerprints": self._way_to(entry), "when": when})
+
+    def note_mishap(self, entry: Entry) -> None:
+        """Have a later run try again a link whose answer was a refusal or an error page."""
+        if not entry.details.keys() & {"leaf", "seed", "visit"}:
+            self._channel.send("note_mishap", {"fingerprints": self._way_to(entry)})
+
+    def is_new(self, url: str) -> bool:
+        """Whether this worker has not lately offered it as a page or a file."""
+        marks = [hash(url) ^ _salt({}, scoped) for scoped in (True, False)]
+        return not any(mark in self._recent or mark in self._older for mark in marks)
 
     def offer_links(
         self, urls: Iterable[str], base: str, model: Entry, priority: int, *, scoped: bool = True
@@ -124,7 +137,7 @@ class Admission:
             self.count_refused("max_depth", sum(1 for _ in urls))
             return
         # Most links of a page were on earlier pages too, and cost only this look-up.
-        salt = hash((model.details.get("visit"), scoped, HINTS in model.details))
+        salt = _salt(model.details, scoped)
         recent, older = self._recent, self._older
         fresh = [link for link in urls if hash(link) ^ salt not in recent]
         band, candidates, marks = link_band(priority), [], []
@@ -197,6 +210,10 @@ class Admission:
 
     def in_this_run(self, seen: str) -> str:
         return str(fingerprint_of_key(f"{self.run} {seen}"))
+
+    def _way_to(self, entry: Entry) -> list[str]:
+        entries = [entry, *map(Entry, entry.details.get("chain", ()))]
+        return [str(self.fingerprint_of(each)) for each in entries]
 
     def _is_too_deep(self, entry: Entry) -> bool:
         return self.arguments.max_depth is not None and entry.depth > self.arguments.max_depth

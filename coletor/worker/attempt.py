@@ -27,9 +27,10 @@ class Attempt:
     status: int = 0
     zone: Zone = Zone.PUBLIC
     spool: Spool | None = None
-    # With a topic: how relevant the page is, and the text of its links.
+    # With a topic: how relevant the page is, the text of its links, and whether a new one names it.
     relevance: float | None = None
     anchors: Mapping[str, str] = field(default_factory=dict)
+    lists_topic: bool = False
     # What the callback and the pipelines gave.
     records: list[Record] = field(default_factory=list)
     files: dict[str, bytes | Path] = field(default_factory=dict)

@@ -101,6 +101,11 @@ class Spider(scrapy.Spider):
             prose = prose_of(decode(html, content_type)[0])
             attempt.relevance = topic.text_relevance(prose, page.title or "")
             attempt.anchors = page.anchors
+            # Only a new link counts: a menu names the topic on every page.
+            attempt.lists_topic = any(
+                worker.admission.is_new(link) and topic.anchor_relevance(text)
+                for link, text in page.anchors.items()
+            )
             worker.admission.yields.note(
                 attempt.turn.gate_pass.host, attempt.relevance, time.monotonic()
             )

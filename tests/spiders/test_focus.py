@@ -21,6 +21,19 @@ def test_promising_links_go_first_and_a_barren_branch_is_given_up(web, cluster):
     assert cluster.status()["refused"]["off_topic"] == 1
 
 
+def test_an_archive_is_followed_while_its_headlines_name_the_topic_and_a_menu_is_not(web, cluster):
+    site, menu = web.site(), '<a href="/menu">Dengue</a>'
+    site["/"], site["/menu"] = page("/p1", "/q1", text=menu), page()
+    for number in range(1, 7):
+        site[f"/p{number}"] = page(f"/p{number + 1}", text=f'<a href="/n{number}">A dengue</a>')
+        site[f"/q{number}"] = page(f"/q{number + 1}", text=menu)
+
+    cluster.crawl(site.url, topic="dengue")
+
+    assert {"/n6", "/q3"} <= set(site.paths)
+    assert "/q4" not in site.paths
+
+
 def test_a_barren_host_rests_only_while_another_is_fruitful():
     yields = Yields()
     for _ in range(10):

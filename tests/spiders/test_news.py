@@ -8,7 +8,7 @@ import psutil
 
 from coletor.demo.documents import article_html
 from tests.support.waiting import wait_until
-from tests.support.web import Reply, page, redirect, robots
+from tests.support.web import Reply, in_turn, page, redirect, robots
 
 WORDS = (
     "a cidade que os moradores não esperavam para uma obra com mais prazo da câmara em reunião"
@@ -125,6 +125,21 @@ def test_newest_come_first_copies_once_and_tomorrow_only_listings_and_news(web, 
 
     assert sorted(site.paths) == ["/", "/cidade", "/cidade/", "/nova", "/sitemap.xml"]
     assert set(by_path(site, cluster.records("news"))) == {*found, "/nova"}
+
+
+def test_a_refusal_or_an_error_page_is_tried_again_in_two_more_runs(web, cluster):
+    site = web.site({"/": page("/politica/", "/a", "/vazia", "/paga", "/removida")})
+    site["/politica/"] = in_turn(Reply(status=403), page("/nova"))
+    site["/a"] = in_turn(article_html("Erro", ["Erro ao conectar ao banco de dados"]), story("A"))
+    site["/vazia"] = in_turn(Reply(b""), story("Cheia"))
+    site["/nova"], site["/paga"] = story("Nova"), Reply(status=403)
+
+    for _ in range(4):
+        cluster.crawl(site.url, spider="news")
+
+    assert cluster.exported_urls("news") == [site.at(path) for path in ("/a", "/nova", "/vazia")]
+    expected = {"/politica/": 4, "/paga": 3, "/a": 2, "/vazia": 2, "/nova": 1, "/removida": 1}
+    assert {path: site.hits[path] for path in expected} == expected
 
 
 def test_a_range_gives_its_articles_and_follows_no_link(web, cluster):

@@ -11,6 +11,7 @@ from scrapy.http import Headers
 from coletor.demo.documents import pdf_bytes
 from coletor.errors import UsageError
 from coletor.extract import copies
+from coletor.extract.dates import parse_date
 from coletor.extract.file_links import file_name
 from coletor.extract.pdf import has_end_marker
 from coletor.extract.period import Period
@@ -42,7 +43,16 @@ def test_a_wrong_period_is_refused(ends):
 
 
 def test_a_late_change_does_not_put_a_page_after_the_period():
-    assert not Period.parse("2020", "2020").excludes(None, "2024-01-01")
+    assert not Period.parse("2020", "2020").rules_out(None, "2024-01-01")
+
+
+def test_a_feeds_utc_does_not_rule_out_the_sites_own_last_evening():
+    february, evening = Period.parse("2024-02", "2024-02"), parse_date("01 Mar 2024 01:30 GMT")
+    assert february.excludes(evening)
+    assert not february.rules_out(evening)
+    assert not february.rules_out(None, parse_date("2024-01-31T16:00:00Z"))
+    assert february.rules_out(parse_date("01 Mar 2024 13:00 GMT"))
+    assert february.rules_out("2024-03-01T01:30:00-03:00")
 
 
 @pytest.mark.parametrize(

@@ -138,6 +138,17 @@ def is_alive(process):
         return False
 
 
+def test_a_file_that_a_page_stood_in_for_is_fetched_by_the_next_run_and_then_no_more(web, cluster):
+    site = web.site({"/": page("/edital.pdf")})
+    site["/edital.pdf"] = in_turn(page(title="Em manutenção"), Reply(pdf_bytes("Edital")))
+
+    for _ in range(3):
+        cluster.crawl(site.url, spider="pdf")
+
+    assert [record["text"] for record in cluster.records("pdf")] == ["Edital"]
+    assert site.hits["/edital.pdf"] == 2
+
+
 def test_a_file_behind_a_redirect_off_the_site_or_a_refresh_is_fetched(web, cluster):
     site, other = web.site(), web.site(name="localhost")
     site["/"] = page("/doc/1", "/sair", "/aguarde.pdf")

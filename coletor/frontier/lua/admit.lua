@@ -27,15 +27,40 @@ local function is_due(fingerprint, guard)
   return not is_seen(guard), false
 end
 
+local function set_rule(fingerprint, last_run)
+  if not last_run then return redis.call('HDEL', keys.revisits, fingerprint) end
+  set('has_revisits', '1')
+  redis.call('HSET', keys.revisits, fingerprint, last_run)
+end
+
 -- Say when URLs are due again, if they are offered.
 -- Arguments: fingerprints, when ('each_run', 'never', or 'as_offered' to drop the rule).
 function ops.revisit(request)
   local last = ({each_run = number('run'), never = 2 ^ 31})[request.when]
-  if last then set('has_revisits', '1') end
   for _, fingerprint in ipairs(request.fingerprints) do
-    if last then redis.call('HSET', keys.revisits, fingerprint, last)
-    else redis.call('HDEL', keys.revisits, fingerprint) end
+    redis.call('HDEL', keys.mishaps, fingerprint)
+    set_rule(fingerprint, last)
   end
+end
+
+-- These URLs gave a refusal or an error page, which may pass: later runs try them again.
+-- A rule from a good answer stands. Arguments: fingerprints.
+function ops.note_mishap(request)
+  for _, fingerprint in ipairs(request.fingerprints) do
+    if redis.call('HEXISTS', keys.revisits, fingerprint) == 0
+      and redis.call('HSETNX', keys.mishaps, fingerprint, 0) == 1 then
+      set_rule(fingerprint, number('run'))
+    end
+  end
+end
+
+-- Bounded, or a paywall's pages would all be fetched in every run.
+local TRIES_AFTER_A_MISHAP = 2
+
+local function use_rule(fingerprint)
+  local is_last = redis.call('HEXISTS', keys.mishaps, fingerprint) == 1
+    and redis.call('HINCRBY', keys.mishaps, fingerprint, 1) >= TRIES_AFTER_A_MISHAP
+  set_rule(fingerprint, not is_last and number('run'))
 end
 
 -- A gateway is a URL that sets a cookie and sends its visitor on, as one that renews a session
@@ -83,7 +108,7 @@ function ops.admit(request)
         count('refused:max_pages_per_host', 1)
         over_budget[#over_budget + 1] = place - 1
       else
-        if by_rule then redis.call('HSET', keys.revisits, fingerprint, number('run')) end
+        if by_rule then use_rule(fingerprint) end
         if fingerprint ~= '' then mark_seen(fingerprint) end
         if guard ~= '' and guard ~= fingerprint then mark_seen(guard) end
         push('RPUSH', host, band, string.format('%d ', admitted) .. payload)

@@ -40,6 +40,7 @@ local keys = {
   dead = CRAWL .. 'dead',                         -- list: dead letters as JSON
   seen = family(CRAWL .. 'seen:'),                -- set by bucket: fingerprints
   revisits = CRAWL .. 'revisits',                 -- hash: fingerprint -> last run it is not due in
+  mishaps = CRAWL .. 'mishaps',                   -- hash: fingerprint -> tries since a bad answer
   gateways = CRAWL .. 'gateways',                 -- set: fingerprints; see admit.lua
   watched = CRAWL .. 'watched',                   -- hash: fingerprint -> a page; see refresh.lua
   due = CRAWL .. 'due',                           -- sorted set: watched page -> its next visit

@@ -211,6 +211,8 @@ class Downloader(SlotlessDownloader):
         attempt.capture = capture
         if response.status >= 500 and not request.meta.get("dont_retry"):
             attempt.fail(status_text(response.status), final=True)
+        if isinstance(self.crawler.spider, Harvester) and _may_pass(response, attempt):
+            self._worker.admission.note_mishap(attempt.entry)
         details = attempt.entry.details
         if attempt.is_page and details.get("seed") and "chain" in details:
             self._worker.admission.extend_scope(attempt.entry.url)
@@ -246,6 +248,13 @@ class Downloader(SlotlessDownloader):
 
     def _signal(self, signal: object, request: Request, **details: Any) -> None:
         self.signals.send_catch_log(signal, request=request, spider=self.crawler.spider, **details)
+
+
+def _may_pass(response: Response, attempt: Attempt) -> bool:
+    """A refusal or an empty body, as opposed to a page that is gone."""
+    if response.status == 200:
+        return not response.body and not attempt.spool
+    return 400 <= response.status < 500 and response.status not in (404, 410)
 
 
 def _capture(request: Request, response: Response, transfer: Transfer) -> Capture:

@@ -114,7 +114,7 @@ class Indexes:
             for each in part:
                 if each.published:
                     notes[self._note_name(source, each.url)] = each.published
-                elif self._period.excludes(None, each.modified) and not _SECTION.fullmatch(
+                elif self._period.rules_out(None, each.modified) and not _SECTION.fullmatch(
                     each.url
                 ):
                     notes[self._note_name("modified", each.url)] = each.modified
@@ -128,7 +128,7 @@ class Indexes:
         ranked = []
         for url, published, modified in ((e.url, e.published, e.modified) for e in entries):
             published = published or date_in_url(url, day_first=writes_day_first(None, url))
-            if self._period.excludes(published, modified):
+            if self._period.rules_out(published, modified):
                 self._admission.count_refused("out_of_period")
             else:
                 ranked.append((published or modified or "", url))
@@ -139,7 +139,7 @@ class Indexes:
             self._admission.follow(self._attempt, [url for _, url in run], {}, -rank)
 
     async def _offer_sitemaps(self, entries: list[SitemapEntry]) -> None:
-        wanted = [each for each in entries if not self._period.excludes(None, each.modified)]
+        wanted = [each for each in entries if not self._period.rules_out(None, each.modified)]
         self._admission.count_refused("out_of_period", len(entries) - len(wanted))
         own_host = host_of(self._attempt.entry.url)
         for place, each in enumerate(_newest_first(wanted)):
