@@ -48,6 +48,13 @@ def test_every_kind_of_page_ends_as_an_answer_or_as_a_dead_letter(web, cluster, 
             "/slow": Reply(hold=threading.Event()),
             "/hop": redirect(other.at("/there")),
             "/empty": Reply(status=204),
+            "/form": NO_ICON + '<form method="post" action="/403"><button>ok</button></form>',
+            **{f"/{n}": Reply(NO_ICON + "<h1>Não</h1>", status=n) for n in (401, 403, 404)},
+            "/basic": lambda request: (
+                NO_ICON + "<h1>in</h1>"
+                if request.headers["Authorization"]
+                else Reply(status=401, headers={"WWW-Authenticate": 'Basic realm="r"'})
+            ),
             "/endless": Reply(repeat(b"<p>more</p>" * 100), drip=0.2),
             "/menu": NO_ICON
             + '<form method="post" action="/inline"><button>post</button></form>'
@@ -65,6 +72,10 @@ def test_every_kind_of_page_ends_as_an_answer_or_as_a_dead_letter(web, cluster, 
         tmp_path / "recipes",
         {"endless": 2},
         moves=(site.at("/moves"), f'extract.h = "h1"\n{items}\n{absent}', "html = true"),
+        refused=(site.at("/form"), 'click = "button"', 'wait = "h1"', absent),
+        stranger=(site.at("/401"), absent),
+        unknown=(site.at("/404"), absent),
+        member=(site.at("/basic").replace("//", "//me:secret@"), 'extract.h = "h1"'),
         empty=(site.at("/empty"),),
         endless=(site.at("/endless"),),
         pdf=(site.at("/inline"),),
@@ -82,7 +93,12 @@ def test_every_kind_of_page_ends_as_an_answer_or_as_a_dead_letter(web, cluster, 
     store = cluster.home / "store" / "lookup"
     answers = {answer["id"]: answer for answer in cluster.records("lookup")}
     dead = {url.partition("#lookup=")[2]: each for url, each in cluster.dead("lookup").items()}
-    assert answers.keys() == {"moves", "pdf", "menu"}, dead
+    assert answers.keys() == {"moves", "pdf", "menu", "unknown", "member"}, dead
+    assert (answers["unknown"]["status"], answers["member"]["fields"]) == (404, {"h": "in"})
+    for name, status in (("stranger", 401), ("refused", 403)):
+        reason, _, picture = dead[name]["reason"].partition("; screenshot: ")
+        assert f"HTTP {status}" in reason and site.hits[f"/{status}"] == 3
+        assert (store / picture).read_bytes().startswith(b"\x89PNG")
     assert answers["moves"]["fields"] == {"h": "there", "items": ["a", "b"], "absent": None}
     assert "<h1>there</h1>" in answers["moves"]["html"]
     files = answers["pdf"]["files"] + answers["menu"]["files"]

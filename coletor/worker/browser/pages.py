@@ -31,6 +31,8 @@ from coletor.worker.worker import Worker
 
 _LAST_LOOK_SECONDS = 10
 _FINAL = (errors.Blocked, errors.Forbidden, errors.BodyTooLarge, errors.Hopeless)
+# A refusal would read as an empty answer. A 404 may be the site's own "not found".
+_REFUSALS = (401, 403)
 _ABOUT_THE_BODY = (b"Content-Encoding", b"Content-Length", b"Transfer-Encoding")
 
 
@@ -55,7 +57,7 @@ class Pages:
         """The response's body is the answer."""
         turn, run = transfer.turn, Run(recipe, lookup)
 
-        async with self._tab(request, transfer, opens_windows=True) as tab:
+        async with self._tab(request, transfer, is_lookup=True) as tab:
             turn.note_sending()
             try:
                 await tab.run(run.perform(tab), recipe.timeout_seconds)
@@ -128,7 +130,7 @@ class Pages:
         transfer: Transfer,
         first: Navigate | None = None,
         *,
-        opens_windows: bool = False,
+        is_lookup: bool = False,
     ) -> AsyncIterator[Tab]:
         """`first` is asked about each document before gates and robots.txt are."""
         turns = {transfer.turn.gate_pass.host: transfer.turn}
@@ -151,12 +153,13 @@ class Pages:
         def answered(document: Response) -> None:
             if turn := turns.get(host_of(document.url)):
                 turn.note_document(document.status, document.headers)
+            refused = is_lookup and document.status in _REFUSALS
             if asks_to_wait(document):
                 tab.end(errors.Postponed(keep_place=False))
-            elif document.status >= 500 or document.status == 408:
+            elif refused or document.status >= 500 or document.status == 408:
                 tab.end(errors.Broken(status_text(document.status)))
 
-        tab = Tab(proxy, navigate, answered, self._options.max_bytes, opens_windows=opens_windows)
+        tab = Tab(proxy, navigate, answered, self._options.max_bytes, opens_windows=is_lookup)
         async with AsyncExitStack() as cleanup:
             cleanup.callback(proxy.close)
             opening = self._chore(self._open(tab, request, await proxy.start()))
