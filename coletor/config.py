@@ -34,6 +34,7 @@ DEFAULTS: dict[str, Any] = {
     "COLETOR_EC2_SUBNETS": "",
     "COLETOR_EC2_TYPES": "t3.micro",
     "COLETOR_EMBEDDED_IDLE_SECONDS": 10,
+    "COLETOR_FEED_PART": "",
     "COLETOR_GATE": "host",
     "COLETOR_HOME": "coletor-data",
     "COLETOR_HOST_PATIENCE_SECONDS": 900,

@@ -41,6 +41,7 @@ def crawl(
     from coletor.worker import summary
     from coletor.worker.addon import Addon
     from coletor.worker.ordinary.plan import plan_for
+    from coletor.worker.scrapy_parts.feeds import feeds_of, is_stream
     from coletor.worker.seeds.seeding import Seeding
     from coletor.worker.spider import Spider
     from coletor.worker.start.options import Options
@@ -52,6 +53,8 @@ def crawl(
     spider_class.update_settings(settings)
     Addon(spider_class).update_settings(settings)
     options = Options.from_settings(settings)
+    if workers > 1 and (stream := next(filter(is_stream, feeds_of(settings)), None)):
+        raise UsageError(f"workers cannot share the feed {stream} (name a file, or use -w 1)")
 
     with ExitStack() as cleanup:
         if issubclass(spider_class, Spider):
@@ -70,7 +73,8 @@ def crawl(
             command.append(f"--set=SPIDER_MODULES={_OWN_SPIDERS}")
         command += [f"--set={text}" for text in setting or ()]
         command += [part for pair in arguments.items() for part in ("-a", "=".join(pair))]
-        Supervisor(command, workers, member.crawl, options.progress_seconds).run()
+        feed_part = str(settings["COLETOR_FEED_PART"] or "")
+        Supervisor(command, workers, member.crawl, options.progress_seconds, feed_part).run()
 
     status = member.crawl.status()
     if plan.can_fail(status) and (error := summary.failure(member.crawl, status, member.store)):

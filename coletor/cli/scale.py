@@ -119,10 +119,11 @@ def scale(
 
 
 def _worker_options(spider: str, settings: "Settings") -> "Options":
-    """Refuse now a setting that every worker would refuse."""
+    """Refuse now a setting that every worker would refuse, and say where their feeds go."""
     from scrapy.spiderloader import get_spider_loader
 
     from coletor.worker.addon import Addon
+    from coletor.worker.scrapy_parts.feeds import feeds_of, with_part
     from coletor.worker.start.options import Options
 
     settings = settings.copy()
@@ -131,4 +132,6 @@ def _worker_options(spider: str, settings: "Settings") -> "Options":
     if spider in loader.list():
         loader.load(spider).update_settings(settings)
     Addon().update_settings(settings)
+    for feed in feeds_of(settings):
+        say(f"Each node writes its own items to {with_part(feed, 'NODE')}")
     return Options.from_settings(settings)

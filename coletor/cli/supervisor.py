@@ -23,9 +23,12 @@ Process = subprocess.Popen[bytes]
 
 
 class Supervisor:
-    def __init__(self, command: Sequence[str], count: int, crawl: Crawl, interval: float) -> None:
+    def __init__(
+        self, command: Sequence[str], count: int, crawl: Crawl, interval: float, feed_part: str
+    ) -> None:
         self._command = [*command, "--set=COLETOR_SUPERVISED=1"]
         self._count, self._crawl, self._interval = count, crawl, interval
+        self._feed_part, self._started = feed_part, 0
         self._running: set[Process] = set()
         # A worker's line of output, or None once it has ended.
         self._events: SimpleQueue[tuple[Process, str | None]] = SimpleQueue()
@@ -80,9 +83,15 @@ class Supervisor:
         display.show(status)
 
     def _start_worker(self) -> None:
+        command = list(self._command)
+        self._started += 1
+        # No number is used twice, so a replacement leaves its predecessor's feed alone.
+        if self._count > 1 or self._started > 1:
+            part = f"{self._feed_part}.{self._started}".lstrip(".")
+            command.append(f"--set=COLETOR_FEED_PART={part}")
         # Until Scrapy has its own handler, Ctrl-C must not leave a traceback from an import.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE)
         signal.signal(signal.SIGINT, handler)
         self._running.add(process)
         threading.Thread(target=self._relay_output, args=[process], daemon=True).start()

@@ -59,6 +59,7 @@ _FASTER_MIDDLEWARES = {
     _STOCK + "httpcompression.HttpCompressionMiddleware": _COMPRESSION,
 }
 _EXTENSIONS = ("coletor.extensions.progress.Progress", "coletor.extensions.metrics.QueueMetrics")
+_OWN_FEEDS = "coletor.worker.scrapy_parts.feeds.OwnFeeds"
 
 # Scrapy would import these, and a server for each, only to find them switched off.
 _CONSOLES = {
@@ -92,6 +93,7 @@ class Addon:
 
         settings["DOWNLOAD_HANDLERS_BASE"].update(_HANDLERS, "addon")
         settings["EXTENSIONS_BASE"].update(dict.fromkeys(_EXTENSIONS, 0), "addon")
+        settings["EXTENSIONS_BASE"].set(_OWN_FEEDS, -1, "addon")
         for switch, console in _CONSOLES.items():
             if not settings.getbool(switch):
                 settings["EXTENSIONS_BASE"].set(console, None, "addon")

@@ -4,10 +4,12 @@ import json
 import sys
 import threading
 
+import psutil
 import pytest
 from redis import Redis
 
 from coletor.worker.ordinary.worker import MAX_BACKLOG
+from coletor.worker.scrapy_parts.feeds import with_part
 from tests.support.waiting import wait_until
 from tests.support.web import Reply, in_turn, page, redirect, robots
 
@@ -119,15 +121,57 @@ def test_coletor_crawl_runs_a_sitemap_spider_anew_unless_the_filter_persists(web
     site = web.site({"/a": "a", "/b": "b"})
     site["/index.xml"] = sitemap("sitemapindex", "sitemap", "/pages.xml")
     site["/pages.xml"] = sitemap("urlset", "url", "/a", "/b")
-    command = shop.cluster.start_crawl_command(spider="mapped", site=site.origin, workers=2).wait()
+    options = {"spider": "mapped", "site": site.origin, "workers": 2}
+    refused = shop.cluster.start_crawl_command(**options, FEEDS={"stdout:": {"format": "csv"}})
+    assert "cannot share the feed stdout:" in refused.wait(2).stderr
+    feeds = {"all.jsonl": {"overwrite": True}}
+    command = shop.cluster.start_crawl_command(**options, FEEDS=feeds).wait()
     assert 'Crawl "mapped" is finished: 4 pages' in command.stderr
     shop.start("mapped", site=site.origin, feed="again").wait()
     shop.start("mapped", site=site.origin, SCHEDULER_PERSIST=True).wait()
 
     items = [{"url": site.at(path), "id": "mine"} for path in ("/a", "/b")]
+    assert in_order(shop.feed("all.1") + shop.feed("all.2")) == in_order(items)
+    assert not (shop.cluster.folder / "all.jsonl").exists()
+    assert "all.1.jsonl" in command.stderr and "all.2.jsonl" in command.stderr
     assert in_order(shop.feed("again")) == in_order(items)
     assert in_order(shop.cluster.records("mapped")) == in_order(items)
     assert (site.hits["/index.xml"], site.hits["/a"]) == (3, 2)
+
+
+def test_a_lone_worker_keeps_its_feeds_name_and_its_heir_and_a_node_have_their_own(web, shop):
+    hold = threading.Event()
+    site = web.site({"/": page("/a"), "/a": page("/b"), "/b": Reply("b", hold=hold)})
+    options = {"site": site.url, "COLETOR_LEASE_SECONDS": 2}
+    command = shop.cluster.start_crawl_command(spider="fed", **options)
+    shop.cluster.wait_for_status("fed", done=2)
+    (first,) = psutil.Process(command.pid).children()
+    first.kill()
+    assert shop.feed("fed") == []  # what it had buffered is lost
+    (shop.cluster.folder / "fed.jsonl").write_text('"the first worker\'s"\n')
+    hold.set()
+    assert "fed.2.jsonl" in command.wait().stderr
+    node = shop.start("fed", COLETOR_NODE="fixed-1", **options)
+    node.wait_for_output("Spider opened")
+    node.interrupt()
+    node.wait()
+
+    assert shop.feed("fed") == ["the first worker's"]
+    assert shop.feed("fed.2") == [{"url": site.at("/b")}]
+    assert shop.feed("fed.fixed-1") == []
+
+
+@pytest.mark.parametrize(
+    ("feed", "own"),
+    [
+        ("out.d/%(time)s.jsonl.gz", "out.d/%(time)s.1.jsonl.gz"),
+        ("out.d/items", "out.d/items.1"),
+        ("s3://my.bucket/site.com.csv", "s3://my.bucket/site.com.1.csv"),
+        ("/dev/null", "/dev/null"),
+    ],
+)
+def test_a_workers_part_goes_before_the_feeds_extension(feed, own):
+    assert with_part(feed, "1") == own
 
 
 def test_an_endless_start_is_crawled_and_does_not_fill_redis(web, shop, valkey):

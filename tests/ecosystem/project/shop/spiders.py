@@ -2,6 +2,7 @@ import asyncio
 import itertools
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import scrapy
 from scrapy import signals
@@ -104,6 +105,11 @@ class Catalogue(CrawlSpider):
 
     def product(self, response):
         yield {"url": response.url}
+
+
+class Fed(Catalogue):
+    name = "fed"
+    custom_settings = {"FEEDS": {Path("fed.jsonl"): {"overwrite": True}}}  # noqa: RUF012
 
 
 class Mapped(SitemapSpider):
