@@ -139,10 +139,10 @@ def test_coletor_crawl_runs_a_sitemap_spider_anew_unless_the_filter_persists(web
     assert (site.hits["/index.xml"], site.hits["/a"]) == (3, 2)
 
 
-def test_a_lone_worker_keeps_its_feeds_name_and_its_heir_and_a_node_have_their_own(web, shop):
+def test_a_lone_worker_keeps_its_feeds_name_and_its_heir_has_another(web, shop):
     hold = threading.Event()
     site = web.site({"/": page("/a"), "/a": page("/b"), "/b": Reply("b", hold=hold)})
-    options = {"site": site.url, "COLETOR_LEASE_SECONDS": 2}
+    options = {"site": site.url, "COLETOR_LEASE_SECONDS": 2, "CONCURRENT_REQUESTS_PER_DOMAIN": 4}
     command = shop.cluster.start_crawl_command(spider="fed", **options)
     shop.cluster.wait_for_status("fed", done=2)
     (first,) = psutil.Process(command.pid).children()
@@ -151,14 +151,9 @@ def test_a_lone_worker_keeps_its_feeds_name_and_its_heir_and_a_node_have_their_o
     (shop.cluster.folder / "fed.jsonl").write_text('"the first worker\'s"\n')
     hold.set()
     assert "fed.2.jsonl" in command.wait().stderr
-    node = shop.start("fed", COLETOR_NODE="fixed-1", **options)
-    node.wait_for_output("Spider opened")
-    node.interrupt()
-    node.wait()
 
     assert shop.feed("fed") == ["the first worker's"]
     assert shop.feed("fed.2") == [{"url": site.at("/b")}]
-    assert shop.feed("fed.fixed-1") == []
 
 
 @pytest.mark.parametrize(

@@ -98,5 +98,8 @@ def test_a_node_that_does_not_drain_is_ended_and_its_entries_return(web, cluster
     scaler.wait()
     crawl.server.redis.hset("coletor:crawl:free:state", "pages", 30)
     wait_until(lambda: not workers_of(cluster))
-    assert "'queue/done': 1," in cluster.crawl(COLETOR_NODE="late", STATS_DUMP=True).stderr
+    feeds = {str(cluster.folder / "items.json"): {}}
+    late = cluster.crawl(COLETOR_NODE="late", STATS_DUMP=True, FEEDS=feeds)
+    assert "'queue/done': 1," in late.stderr
+    assert [feed.name for feed in cluster.folder.glob("items.*")] == ["items.late.json"]
     assert (crawl.status().run, crawl.status().spent) == (1, "max_pages")
