@@ -76,6 +76,20 @@ def test_seeds_with_their_logins_revisit_everything_and_find_what_was_deleted(
     assert_no_password(cluster)
 
 
+def test_nothing_vanishes_while_its_seeds_folder_is_missing(cluster, tmp_path):
+    folder = tmp_path / "tree" / "disk"
+    write(folder, "a.txt", "sub/b.txt")
+    with Ftp(folder.parent) as ftp, Samba(folder.parent) as samba:
+        seeds = [f"{ftp.login_url}/disk/", f"{samba.login_url}/docs/disk/", f"{folder.as_uri()}/"]
+        cluster.crawl(*seeds)
+        since = datetime.now(UTC)
+        folder.rename(tmp_path / "away")
+        worker = cluster.start_worker(*seeds, refresh="now")
+        worker.wait_for_output("no seed could be fetched")
+    assert changes(cluster, since) == {}
+    assert len(cluster.dead()) == 12
+
+
 def test_a_missing_login_is_told_once_and_can_be_given_later(cluster, tmp_path):
     write(tmp_path / "tree", "a.txt", "b.txt")
     with Ftp(tmp_path / "tree") as ftp:

@@ -52,7 +52,7 @@ class Fetcher:
             session = await self._sessions.take(account, transfer)
             try:
                 turn.check()
-                media_type, body = await self._visit(session, attempt, transfer)
+                media_type, body = await self._visit_below_seed(session, attempt, transfer)
             except Missing:
                 self._sessions.keep(account, session, transfer)
                 raise
@@ -70,6 +70,19 @@ class Fetcher:
         self._sessions.keep(account, session, transfer)
         turn.note_answer(200, Headers())
         return Response(request.url, headers={"Content-Type": media_type}, body=body)
+
+    async def _visit_below_seed(
+        self, session: Session, attempt: Attempt, transfer: Transfer
+    ) -> tuple[str, bytes]:
+        """While the seed's folder is away, as an unmounted disk is, nothing in it is gone."""
+        try:
+            return await self._visit(session, attempt, transfer)
+        except Missing:
+            place = place_of(attempt.entry)
+            seed = Place(place.names[: place.seed_depth], place.seed_depth)
+            if place == seed or await in_thread(partial(session.has_folder, seed), self._seconds):
+                raise
+            raise errors.Hopeless("its seed's folder is missing") from None
 
     async def _visit(
         self, session: Session, attempt: Attempt, transfer: Transfer

@@ -57,6 +57,10 @@ class FtpSession:
                 raise Missing
         return None
 
+    def has_folder(self, place: Place) -> bool:
+        with _explained():
+            return self._enter(place)
+
     def read(self, place: Place) -> Iterator[bytes]:
         *others, last = _spellings(place)
         with _explained():

@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
+from pathlib import Path
 
 from coletor.worker.download import errors
 from coletor.worker.folders.session import CHUNK_BYTES, Item, Missing, Place, left_out_link
@@ -23,6 +24,9 @@ class LocalSession:
             return _items(descriptor)
         os.close(descriptor)
         return None
+
+    def has_folder(self, place: Place) -> bool:
+        return Path(os.fsdecode(b"/" + b"/".join(place.names))).is_dir()
 
     def read(self, place: Place) -> Iterator[bytes]:
         descriptor = _open(place)

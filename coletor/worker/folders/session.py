@@ -57,6 +57,8 @@ class Session(Protocol):
     def list(self, place: Place) -> Iterator[Item] | None:
         """None if there is no folder there."""
 
+    def has_folder(self, place: Place) -> bool: ...
+
     def read(self, place: Place) -> Iterator[bytes]:
         """Chunks of CHUNK_BYTES or more, but for the last."""
 

@@ -101,6 +101,14 @@ class SmbSession:
                 raise
         return self._items(folder, place)
 
+    def has_folder(self, place: Place) -> bool:
+        try:
+            with _explained():
+                self._open(place.names, CreateOptions.FILE_DIRECTORY_FILE).close()
+        except Missing:
+            return False
+        return True
+
     def read(self, place: Place) -> Iterator[bytes]:
         with _explained():
             file = self._open(place.names, CreateOptions.FILE_NON_DIRECTORY_FILE)
