@@ -19,13 +19,13 @@ from coletor.urls.normalize import without_password
 KNOWN = "known"
 # The detail of a sitemap that is read only for its dates.
 HINTS = "hints"
-# The details of a temporary redirect: in its target, the entry that it began at; and in that
-# entry, the page that it last led to. See detours.py.
-SOURCE = "source"
-LED_TO = "led_to"
+# The details of the hops of a revisit's redirect: of a page's, and of a signpost's. See detours.py.
+DETOUR = "detour"
+POINTED_AT = "pointed_at"
 # In the journal, this detail stands for a login: it is the mark of its user.
 NEEDS_LOGIN = "needs_login"
 
+_OF_ONE_VISIT = (KNOWN, DETOUR, POINTED_AT, "chain_cookies")
 _MAX_MISSES = 3
 _MAX_VALIDATOR_BYTES = 300
 _ARTICLE_FIELDS = ("text_key", "title", "published", "authors")
@@ -50,9 +50,10 @@ class Known:
 
     @classmethod
     def of(cls, entry: Entry) -> Self | None:
-        if not entry.details:
-            return None
-        if (detail := (entry.details.get(SOURCE) or entry.details).get(KNOWN)) is None:
+        detail, detour = entry.details.get(KNOWN), entry.details.get(DETOUR)
+        if detour and detour["is_back"]:
+            detail = detour["knew"]
+        if detail is None:
             return None
         return cls(detail["page"], detail["at"], History(*detail["history"]), detail["misses"])
 
@@ -71,9 +72,15 @@ class Known:
         """A visit with no `page` found it missing or, if it is a check, learnt nothing."""
         if page is None and is_check:
             return replace(self, visited_at=at)
+        if page and self.is_signpost and "signpost" not in page:
+            return self.first(page, at)
         changed = version_of(page or {}) != version_of(self.page)
         history = self.history.after(at - self.visited_at, changed=changed)
         return type(self)(page or {}, at, history, 0 if page else self.misses + 1)
+
+    @property
+    def is_signpost(self) -> bool:
+        return "signpost" in self.page
 
     @property
     def is_given_up(self) -> bool:
@@ -118,11 +125,9 @@ def for_next_visit(entry: Entry) -> Entry | None:
     """Without what concerned one visit. None for a request that is not safe to repeat."""
     if not entry.details:
         return entry
-    if source := entry.details.get(SOURCE):
-        return replace(entry, url=source["url"], zone=source["zone"], details=source["details"])
     if entry.details.get("method", "GET") != "GET":
         return None
-    details = {k: v for k, v in entry.details.items() if k not in (KNOWN, SOURCE, "chain_cookies")}
+    details = {k: v for k, v in entry.details.items() if k not in _OF_ONE_VISIT}
     if "chain" in details:
         details["chain"] = details["chain"][:1]
     return replace(entry, details=details)

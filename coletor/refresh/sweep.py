@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from coletor.frontier.model import Entry
-from coletor.refresh.pages import LED_TO, Known, seconds_of
+from coletor.refresh.pages import Known, seconds_of
 from coletor.store.export import temporary_file_errors
 from coletor.store.location import Store
 
@@ -19,7 +19,7 @@ PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16000;
 CREATE TABLE visits (entry, token, json);
 """
-_KEYS = ("url", "at", "outcome", "check", "page", "entry")
+_KEYS = ("url", "at", "check", "page", "entry")
 
 
 class Page(NamedTuple):
@@ -38,11 +38,11 @@ def pages_in(store: Store, after_id: str, abandoned: Event) -> Generator[Page, N
         for visit in store.visits():
             if abandoned.is_set():
                 return
-            if (entry_id := visit.get("source", visit["entry_id"])) > after_id:
+            if visit["entry_id"] > after_id:
                 kept = {key: visit[key] for key in _KEYS if key in visit}
                 if visit["records"] and "page" not in kept:
                     kept["page"] = {"digest": visit.get("sha256")}
-                row = entry_id, visit.get("check", visit["attempt"]), orjson.dumps(kept)
+                row = visit["entry_id"], visit.get("check", visit["attempt"]), orjson.dumps(kept)
                 database.execute("INSERT INTO visits VALUES (?, ?, ?)", row)
         rows = database.execute("SELECT * FROM visits ORDER BY entry, token")
         for entry_id, visits in groupby(rows, lambda row: row[0]):
@@ -55,14 +55,10 @@ def _replay(entry_id: str, rows: Iterable[Any]) -> Page | None:
     for _, token, text in rows:
         visit, last_token = orjson.loads(text), token
         page, at = visit.get("page"), seconds_of(visit["at"])
-        if entry and LED_TO in entry.details and visit["outcome"] == "redirected":
-            continue
         if known:
             known = known.after(page, at, is_check="check" in visit)
         elif page:
             known = Known.first(page, at)
-        if "entry" in visit:
-            entry = Entry(**{"url": visit["url"], **visit["entry"]})
-        elif page and "check" not in visit:
-            entry = None
+        if page and "check" not in visit:
+            entry = Entry(visit["url"], **visit["entry"]) if "entry" in visit else None
     return Page(entry_id, entry, known, last_token) if known and not known.is_given_up else None

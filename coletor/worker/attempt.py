@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coletor.frontier.model import Entry, Lease
-from coletor.refresh.pages import Known
+from coletor.refresh.pages import DETOUR, Known
 from coletor.store.model import Capture, Record, Visit
 from coletor.urls.normalize import without_password
 from coletor.urls.zones import Zone
@@ -70,6 +70,11 @@ class Attempt:
         return Known.of(self.entry) is not None
 
     @property
+    def is_astray(self) -> bool:
+        """Whether a revisit's temporary redirect led here, to another URL than its page's."""
+        return DETOUR in self.entry.details and not self.is_revisit
+
+    @property
     def is_unchanged(self) -> bool:
         """Whether a revisit's answer says, or shows, that the body is the one already stored."""
         known = Known.of(self.entry)
@@ -105,10 +110,11 @@ class Attempt:
             token, url = int(self.lease.token), without_password(self.entry.url)
             return Visit(self.entry_id, token, url, "dead", self.failure, files=self.evidence)
         outcome, detail = self._outcome()
+        url = self.entry.details[DETOUR]["url"] if self.is_astray else self.entry.url
         return Visit(
             entry_id=self.entry_id,
             attempt=int(self.lease.token),
-            url=without_password(self.entry.url),
+            url=without_password(url),
             outcome=outcome,
             detail=without_password(detail),
             records=self.records,

@@ -13,6 +13,7 @@ from scrapy.crawler import Crawler
 from coletor.errors import ColetorError
 from coletor.frontier.model import Lease
 from coletor.frontier.status import Status
+from coletor.refresh.pages import Known
 from coletor.urls.normalize import without_password
 from coletor.worker.admission import Admission
 from coletor.worker.attempt import Attempt, processing
@@ -20,7 +21,7 @@ from coletor.worker.channel import Channel, ChannelClosed
 from coletor.worker.committer import Committer
 from coletor.worker.download.turn import Turn, Turns
 from coletor.worker.reasons import reason_for
-from coletor.worker.refresh import revisits
+from coletor.worker.refresh import detours, revisits
 from coletor.worker.refresh.refresher import Refresher
 from coletor.worker.scrapy_parts import scrapy_private
 from coletor.worker.scrapy_parts.requests import request_for
@@ -154,11 +155,14 @@ class Worker:
         self.admission.flush_counts()
         if attempt.postponed:
             self._give_back(attempt)
+        elif attempt.is_astray:
+            detours.conclude_astray(self.admission, attempt)
+            self._committer.add(attempt)
         elif attempt.failure and not attempt.evidence:
             self._fail(attempt, attempt.failure)
         else:
             if not self.plan.ordinary:
-                revisits.conclude(self.admission, attempt)
+                revisits.conclude(attempt)
             self._committer.add(attempt)
         self.slot_freed()
 
@@ -227,7 +231,9 @@ class Worker:
             attempt.final = True
             self._fail(attempt, reason_for(error))
         else:
-            revisits.prepare(self.admission, attempt, request)
+            # What a browser shows can change while the server's HTML does not.
+            if (known := Known.of(lease.entry)) and not self.admission.arguments.render:
+                request.headers.update(known.conditions())
             self._attempts[request] = attempt
             self._unstarted.append(request)
 

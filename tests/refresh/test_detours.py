@@ -1,10 +1,8 @@
-"""Refreshing pages that lie behind temporary redirects."""
+"""Refreshing pages that lie behind temporary redirects, or that begin to give one."""
 
 from collections import Counter
 from datetime import UTC, datetime
-from itertools import count
 
-from coletor.demo.documents import pdf_bytes
 from tests.folders.test_walks import assert_no_password
 from tests.refresh.test_refresh import conditional, exported, status
 from tests.support.file_servers import WRITTEN_PASSWORD
@@ -12,87 +10,86 @@ from tests.support.waiting import wait_until
 from tests.support.web import Reply, page, redirect
 
 
-def signed(site, path, answer):
-    """Returns a redirect to `path` on `site`, with a signature that works once."""
-    numbers, valid = count(), set()
-
-    def sign(_):
-        valid.add(address := f"{path}?X-Amz-Signature={next(numbers)}")
-        return redirect(site.at(address), 307)
-
-    def check(request):
-        is_valid = request.path in valid
-        valid.discard(request.path)
-        return answer() if is_valid else Reply(status=403)
-
-    site[path] = check
-    return sign
+def changes(cluster, since):
+    return {path: each["change"] for path, each in exported(cluster, since=since).items()}
 
 
-def test_now_goes_through_the_source_and_keeps_one_record_for_a_signed_url(web, cluster):
-    files, text = web.site(), ["first"]
-    sources = ("/today", "/steady", "/same", "/edited", "/removed", "/astray", "/early")
-    site = web.site({"/": page(*sources), "/step": redirect("/there", 301)})
-    for path in ("/1", "/2", "/there", "/kept", "/doomed", "/old"):
+def behind_gateway(site, path, answer):
+    """Each visit to `path` must first go through a gateway, which sets a cookie."""
+    passes = []
+
+    def gateway(_):
+        passes.append(True)
+        return Reply(status=302, headers={"Location": path, "Set-Cookie": "ok=1"})
+
+    site[f"{path}-gate"] = gateway
+    site[path] = lambda _: passes.pop() and answer() if passes else redirect(f"{path}-gate")
+
+
+def test_now_revisits_a_target_at_its_own_url_and_its_source_for_new_targets(web, cluster):
+    targets = {"/today": "/step", "/step": "/get?n=1&token=a", "/promo": "/kept", "/a": "/moved"}
+    targets |= {"/one": "/shared", "/two": "/shared"}
+    site = web.site({"/": page(*targets.keys() - {"/step"})})
+    site.routes |= {path: redirect(to) for path, to in targets.items()}
+    site["/get"] = lambda request: f"<title>{request.path}</title>"
+    for path in ("/kept", "/moved", "/shared"):
         site[path] = conditional(f"<title>{path}</title>")
-    targets = {"/today": "/1", "/steady": "/step", "/removed": "/doomed", "/astray": "/kept"}
-    site.routes |= {path: redirect(to) for path, to in (targets | {"/early": "/old"}).items()}
-    site["/same"] = signed(files, "/a", lambda: conditional("<title>same</title>"))
-    site["/edited"] = signed(files, "/b", lambda: f"<title>{text[0]}</title>")
     seed = site.url.replace("//", f"//ana:{WRITTEN_PASSWORD}@")
     cluster.crawl(seed)
     before, since = exported(cluster), datetime.now(UTC)
 
-    text[0], site["/today"], site["/removed"] = "second", redirect("/2"), Reply(status=404)
-    site["/astray"], site["/early"] = redirect("/"), redirect("/not-yet")
+    site["/step"], site["/promo"] = redirect("/get?n=2&token=b"), Reply(status=404)
+    site["/one"], site["/shared"] = redirect("/"), page(text="second")
+    site["/moved"] = redirect("/", 301)
     site.log.clear()
     cluster.crawl(seed, refresh="now", LOG_LEVEL="DEBUG")
 
-    assert Counter(site.paths) == Counter(["/", *sources, "/2", "/step", "/there", "/not-yet"])
-    assert [request.path for request in site.requests if request.status == 304] == ["/there"]
-    assert Counter(request.status for request in files.requests) == {200: 3, 304: 1}
-    edited = "/b?X-Amz-Signature=1"
-    assert {path: each["change"] for path, each in exported(cluster, since=since).items()} == {
-        "/2": "new",
-        edited: "changed",
-        "/doomed": "vanished",
+    assert Counter(site.paths) == Counter([*before, *targets, "/get?n=2&token=b"])
+    assert changes(cluster, since) == {
+        "/get?n=2&token=b": "new",
+        "/shared": "changed",
+        "/moved": "vanished",
     }
-    after = exported(cluster)
-    assert after.keys() == {*before, "/2", edited} - {"/doomed", "/b?X-Amz-Signature=0"}
-    assert after[edited]["id"] == before["/b?X-Amz-Signature=0"]["id"]
-    assert after["/there"]["checked_at"] and after["/a?X-Amz-Signature=0"]["checked_at"]
-
-    since, site["/removed"] = datetime.now(UTC), redirect("/doomed")
-    site.log.clear()
-    cluster.crawl(seed, refresh="now")
-    assert exported(cluster, since=since).keys() == {"/doomed"}
-    assert (site.hits["/today"], site.hits["/1"]) == (1, 0)
-    assert [request.status for request in site.requests_for("/2")] == [304]
     assert all(request.headers["Authorization"] for request in site.requests)
-    assert not any(request.headers["Authorization"] for request in files.log)
     assert not status(cluster).dead
     assert_no_password(cluster)
 
 
-def test_an_interval_follows_a_seed_to_each_edition_and_a_link_to_each_signature(web, cluster):
-    files, text = web.site(), ["first"]
-    site = web.site({"/today": redirect("/1"), "/1": page("/file.pdf"), "/2": page("/2.pdf")})
-    site["/2.pdf"] = Reply(pdf_bytes("tomorrow"), content_type="application/pdf")
-    site["/file.pdf"] = signed(
-        files, "/blob", lambda: Reply(pdf_bytes(text[0]), content_type="application/pdf")
-    )
+def test_a_page_that_redirects_keeps_its_record_unless_the_way_leads_back(web, cluster):
+    site, text = web.site({"/": page("/walled", "/down", "/same", "/edited")}), ["first"]
+    site["/walled"], site["/down"] = page(text="walled"), page(text="down")
+    site["/login"], site["/repairs"] = page("/help"), Reply(status=500)
+    behind_gateway(site, "/same", lambda: page(text="same"))
+    behind_gateway(site, "/edited", lambda: page(text=text[0]))
+    cluster.crawl(site.url)
+    before, since = exported(cluster), datetime.now(UTC)
 
-    def texts():
-        return sorted(each["text"].strip() for each in exported(cluster, "pdf").values())
+    text[0], site["/walled"], site["/down"] = "second", redirect("/login"), redirect("/repairs")
+    cluster.crawl(refresh="now")
+    after = exported(cluster)
+    assert changes(cluster, since) == {"/edited": "changed"}
+    assert after["/same"].pop("checked_at")
+    assert all(after[path] == before[path] for path in ("/same", "/walled", "/down"))
+    assert not site.hits["/help"] and not status(cluster).dead
 
-    cluster.start_worker(site.at("/today"), spider="pdf", refresh="1s")
-    files.wait_for_requests(2)
-    text[0], site["/today"] = "second", redirect("/2")
-    wait_until(lambda: texts() == ["second", "tomorrow"], "both changes", interval=0.2)
-    wait_until(lambda: status(cluster, "pdf").scheduled == 3, "two sources and a file to wait")
-    # While a target keeps it waiting, its source is not asked again.
-    files.latency, editions = 60, site.hits["/2"]
-    wait_until(lambda: site.hits["/2"] >= editions + 3, "revisits of the new edition")
-    assert site.hits["/file.pdf"] == len(files.requests)
-    assert {request.status for request in files.requests} == {200, None}
-    assert site.hits["/1"] + site.hits["/2"] <= site.hits["/today"]
+    # The login page was not used up: a link to it is still new.
+    text[0], site["/walled"], site["/help"] = "third", page("/login"), page()
+    since = datetime.now(UTC)
+    site.log.clear()
+    cluster.start_worker(refresh="1s")
+    expected = {"/edited": "changed", "/walled": "changed", "/login": "new", "/help": "new"}
+    wait_until(lambda: changes(cluster, since) == expected, "the changes", interval=0.2)
+    edited = exported(cluster)["/edited"]["fetched_at"]
+    wait_until(lambda: "checked_at" in exported(cluster)["/edited"], "a check", interval=0.2)
+    assert exported(cluster)["/edited"]["fetched_at"] == edited
+
+
+def test_an_interval_follows_a_seed_to_each_edition_and_keeps_the_former_fresh(web, cluster):
+    site = web.site({"/today": redirect("/1"), "/1": page(text="one"), "/2": page(text="two")})
+    cluster.start_worker(site.at("/today"), refresh="1s")
+    wait_until(lambda: site.hits["/1"] >= 2, "a revisit")
+    since = datetime.now(UTC)
+    site["/today"], site["/1"] = redirect("/2"), page(text="corrected")
+    expected = {"/1": "changed", "/2": "new"}
+    wait_until(lambda: changes(cluster, since) == expected, "both changes", interval=0.2)
+    wait_until(lambda: status(cluster).scheduled == 3, "the seed and two editions to wait")

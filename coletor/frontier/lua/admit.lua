@@ -112,7 +112,6 @@ function ops.admit(request)
         if fingerprint ~= '' then mark_seen(fingerprint) end
         if guard ~= '' and guard ~= fingerprint then mark_seen(guard) end
         push('RPUSH', host, band, string.format('%d ', admitted) .. payload)
-        if band == REDIRECT_BAND then refresh.redirected(payload) end
         count('admitted', 1)
         count_waiting(admitted, 1)
       end

@@ -31,26 +31,10 @@ do
 
   function refresh.is_on() return (state.refresh or '') ~= '' end
 
-  local function revisited_by(payload)
-    return string.match(payload, '"known":{"fingerprint":"(%-?%d+)"')
-  end
-
-  -- The target of a revisit's redirect may carry it on. Its page then waits for the last hop.
-  function refresh.redirected(payload)
-    local fingerprint = revisited_by(payload)
-    if not fingerprint then return end
-    count('revisiting', 1)
-    local page = load(fingerprint)
-    if page then
-      page.hops = (page.hops or 0) + 1
-      save(fingerprint, page)
-    end
-  end
-
   -- Returns the fingerprint of an entry that was a revisit. A retried dead letter ends twice.
   local function end_revisit(entry)
     if number('revisiting') == 0 and not refresh.is_on() then return nil end
-    local fingerprint = revisited_by(entry.payload)
+    local fingerprint = string.match(entry.payload, '"known":{"fingerprint":"(%-?%d+)"')
     if fingerprint and number('revisiting') > 0 then count('revisiting', -1) end
     return fingerprint
   end
@@ -111,8 +95,7 @@ do
   end
 
   -- `visit` is the next one, if there is to be any: fingerprint, host, band, payload, visited
-  -- (when, by the worker's clock), period, wait (what is left of that), and maybe changed.
-  -- After a redirect it is only as_before, for the target's ack says more, and may come first.
+  -- (when, by the worker's clock), period, wait (what is left of that), changed and redirected.
   function refresh.acked(entry, visit)
     local ended = end_revisit(entry)
     if not refresh.is_on() then return end
@@ -123,24 +106,18 @@ do
       end
       return
     end
-    if visit.as_before then
-      local page = ended and load(ended)
-      if page and (page.hops or 0) > 0 then
-        page.hops = page.hops - 1
-        save(ended, page)
-      elseif page then
-        redis.call('ZADD', keys.due, 'NX', now + page.period, ended)
-      end
-      return
-    end
     local fingerprint, wait, former = visit.fingerprint, visit.wait, load(visit.fingerprint)
+    if former and visit.redirected and former.visited > visit.visited then
+      -- The redirect has led back to the page, and another worker's ack of that came first.
+      return schedule(fingerprint, former, wait)
+    end
     if former then
       visit.lastmod = former.lastmod
       if not visit.changed then
         visit.false_hints = (former.false_hints or 0) + (former.hinted or 0)
       end
     end
-    visit.fingerprint, visit.wait, visit.changed = nil, nil, nil
+    visit.fingerprint, visit.wait, visit.changed, visit.redirected = nil, nil, nil, nil
     schedule(fingerprint, visit, wait)
   end
 
@@ -150,7 +127,7 @@ do
     local page = fingerprint and load(fingerprint)
     if not page then return false end
     local was_failing = page.failing
-    page.failing, page.hops = true, nil
+    page.failing = true
     schedule(fingerprint, page, page.period)
     return was_failing
   end

@@ -190,6 +190,8 @@ class Downloader(SlotlessDownloader):
             assert result.value
             return self._conclude_error(result, result.value, request, attempt)
         if isinstance(result, Response):
+            if attempt.is_astray:
+                return request
             result.request = request
             self._conclude_response(result, request, attempt)
             if attempt.is_unchanged:

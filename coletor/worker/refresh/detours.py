@@ -1,89 +1,71 @@
-"""A page behind a temporary redirect is revisited through the URL that redirects: its source.
+"""What a temporary redirect means to a refresh. Every page is revisited at its own URL.
 
-The source is what a refresh knows and schedules. Its visits may end at one page under changing
-signatures, which keeps its record, or at another page each time, which gets its own.
+A URL with no page of its own is a signpost: it is revisited too, and a target that is new to the
+crawl is fetched like a link. A page that redirects is on a detour: that is followed in case it
+leads back, as through a cookie gateway, and nothing else on it is kept.
 """
 
-import re
-from collections.abc import Mapping
+import hashlib
 from dataclasses import replace
 from typing import Any
 
 from coletor.frontier.model import Entry
-from coletor.refresh.pages import KNOWN, LED_TO, SOURCE, for_next_visit
-from coletor.worker.admission import Admission
+from coletor.refresh.pages import DETOUR, KNOWN, POINTED_AT, Known, for_next_visit
+from coletor.worker.admission import ALWAYS, Admission
+from coletor.worker.attempt import Attempt
 
-TEMPORARY = (302, 303, 307)
-
-# A source may lead to a login page for a while, and then back.
-_PASSED_KEPT = 12
-_SIGNED = re.compile(
-    r"\?(?=(?:.*&)?[\w.-]*(?:sig(?:nature)?|token|expires?|hmac|jwt)_*=).*", re.IGNORECASE
-)
+_TEMPORARY = (302, 303, 307)
 
 
-def passed_on(entry: Entry, status: int) -> dict[str, Any]:
-    """The details that the target of the entry's redirect must have."""
-    details = entry.details
-    if SOURCE in details:
-        return {}
-    if LED_TO not in details:
-        if status not in TEMPORARY:
-            return {}
-        # A page that has answered by itself stays that page.
-        if KNOWN in details:
-            return {SOURCE: None}
-    if (again := for_next_visit(entry)) is None:
-        return {}
-    known = {KNOWN: details[KNOWN]} if KNOWN in details else {}
-    return {SOURCE: {**known, "url": again.url, "zone": again.zone, "details": again.details}}
+def marked(admitter: Admission, attempt: Attempt, target: Entry) -> Entry:
+    """The target of the attempt's redirect, with what it must know of a revisit behind it."""
+    entry, known = attempt.entry, Known.of(attempt.entry)
+    details = {key: value for key, value in target.details.items() if key != DETOUR}
+    if attempt.is_astray or (_has_page(known) and _is_temporary(attempt)):
+        # Not under the name KNOWN, by which the frontier would take each hop for a revisit.
+        detour = entry.details.get(DETOUR) or {"url": entry.url, "knew": entry.details[KNOWN]}
+        is_back = admitter.id_of(Entry(target.url)) == admitter.id_of(Entry(detour["url"]))
+        details[DETOUR] = {**detour, "is_back": is_back}
+    elif known:
+        details[POINTED_AT] = True
+        if details.get("visit") == ALWAYS:
+            del details["visit"]
+    return replace(target, details=details)
 
 
-def was_passed(admitter: Admission, target: Entry) -> bool:
-    """Whether the source led here before. Such a redirect is followed, though its URL is seen."""
-    return admitter.id_of(Entry(target.url)) in _led_to(target).get("passed", ())
+def conclude_astray(admitter: Admission, attempt: Attempt) -> None:
+    """Whatever the hop gave, even a failure, it is only a check of the page that led to it."""
+    attempt.entry_id = admitter.id_of(Entry(attempt.entry.details[DETOUR]["url"]))
+    attempt.is_check, attempt.failure = True, None
+    attempt.records, attempt.files = [], {}
+    if attempt.outcome != "redirected":
+        attempt.end_as("redirected", f"to {attempt.entry.url}")
 
 
-def page_id(entry: Entry) -> str | None:
-    """Of the record that the entry's source last gave."""
-    return _led_to(entry).get("id")
+def signpost(attempt: Attempt) -> dict[str, Any] | None:
+    """The journal's `page`, if the attempt found a signpost. It changes with its target."""
+    entry, known = attempt.entry, Known.of(attempt.entry)
+    if attempt.outcome != "redirected" or not _is_temporary(attempt) or _has_page(known):
+        return None
+    if not for_next_visit(entry) or (known is None and _is_passing_step(attempt)):
+        return None
+    page = {"signpost": True, "digest": hashlib.sha256(attempt.detail.encode()).hexdigest()[:16]}
+    return page | {"hub": True} if entry.details.get("seed") else page
 
 
-def is_elsewhere(admitter: Admission, entry: Entry) -> bool:
-    """Whether the entry is a source, a step or a new target, and not the page that is known."""
-    led_to = _led_to(entry)
-    return bool(led_to) and led_to["address"] != _address(admitter, entry.url)
+def _is_passing_step(attempt: Attempt) -> bool:
+    """A gateway, or a step that a revisit found: each revisit might find another."""
+    assert attempt.capture
+    entry = attempt.entry
+    if "chain" not in entry.details or entry.url in entry.details["chain"]:
+        return False
+    names = (name.lower() for name, _ in attempt.capture.response_headers)
+    return POINTED_AT in entry.details or b"set-cookie" in names
 
 
-def source_id(admitter: Admission, entry: Entry) -> str | None:
-    if entry.details.get(SOURCE) or LED_TO in entry.details:
-        source = for_next_visit(entry)
-        return admitter.id_of(source) if source else None
-    return None
+def _has_page(known: Known | None) -> bool:
+    return bool(known and known.page and not known.is_signpost)
 
 
-def to_repeat(admitter: Admission, entry: Entry, entry_id: str) -> Entry | None:
-    """The next visit's entry, for one that gave the page with that id."""
-    again = for_next_visit(entry)
-    if again is None or source_id(admitter, entry) is None:
-        return again
-    details = {key: value for key, value in again.details.items() if key != LED_TO}
-    if entry_id != admitter.id_of(again):
-        urls = [*entry.details.get("chain", ())[1:], entry.url]
-        ids = [admitter.id_of(Entry(url)) for url in urls]
-        earlier = [each for each in _led_to(entry).get("passed", ()) if each not in ids]
-        details[LED_TO] = {
-            "id": entry_id,
-            "address": _address(admitter, entry.url),
-            "passed": [*earlier[-_PASSED_KEPT:], *ids],
-        }
-    return replace(again, details=details)
-
-
-def _led_to(entry: Entry) -> Mapping[str, Any]:
-    led_to: Mapping[str, Any] = entry.details.get(LED_TO, {})
-    return led_to
-
-
-def _address(admitter: Admission, url: str) -> str:
-    return admitter.id_of(Entry(_SIGNED.sub("", url, count=1)))
+def _is_temporary(attempt: Attempt) -> bool:
+    return attempt.capture is not None and attempt.capture.status in _TEMPORARY

@@ -19,7 +19,7 @@ from coletor.urls.normalize import host_of, origin_of
 from coletor.worker.admission import CANDIDATES_IN_AN_OPERATION, EACH_RUN, INDEX, Admission
 from coletor.worker.attempt import Attempt
 from coletor.worker.channel import Channel
-from coletor.worker.refresh import detours, hints
+from coletor.worker.refresh import hints
 from coletor.worker.refresh.keyring import Keyring
 from coletor.worker.seeds.seeding import Source
 from coletor.worker.start.arguments import AUTO, Refresh
@@ -61,20 +61,17 @@ class Refresher:
         refresh = self._admitter.arguments.refresh
         if not refresh.mode or not (entry := pages.for_next_visit(attempt.entry)):
             return None
-        if attempt.is_check and attempt.outcome == "redirected":
-            return {"as_before": True}
         at = attempt.capture.fetched_at.timestamp() if attempt.capture else time.time()
         known, page = Known.of(attempt.entry), attempt.notes.get("page")
-        if page:
-            entry = detours.to_repeat(self._admitter, attempt.entry, attempt.entry_id) or entry
         if known:
             known = known.after(page, at, is_check=attempt.is_check)
         elif page:
             known = Known.first(page, at)
-            self._seek_sitemaps(attempt.entry_id, attempt.entry, refresh)
+            self._seek_sitemaps(attempt.entry_id, entry, refresh)
         if known is None or known.is_given_up or not _is_wanted(entry, refresh):
             return None
-        return self._visit(entry, known, refresh) | {"changed": "change" in attempt.notes}
+        visit = self._visit(entry, known, refresh) | {"changed": "change" in attempt.notes}
+        return visit | {"redirected": attempt.outcome == "redirected"}
 
     async def _read(self, token: str, cursor: str, refresh: Refresh) -> None:
         abandoned = Event()
@@ -85,7 +82,7 @@ class Refresher:
         try:
             while True:
                 part = await asyncio.to_thread(list, islice(found, CANDIDATES_IN_AN_OPERATION))
-                unknown += sum(page.entry is None for page in part)
+                unknown += sum(page.entry is None and not page.known.is_signpost for page in part)
                 step = {
                     "token": token,
                     "after": cursor,

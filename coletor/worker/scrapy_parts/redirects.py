@@ -8,6 +8,7 @@ from urllib.parse import quote
 from scrapy.http import Response
 
 from coletor.frontier.model import PLAIN_HEADERS, REDIRECT_BAND, Entry, admission
+from coletor.refresh.pages import DETOUR
 from coletor.urls.normalize import normalize
 from coletor.worker import logins
 from coletor.worker.attempt import Attempt
@@ -38,8 +39,6 @@ def follow(worker: Worker, attempt: Attempt, response: Response, max_times: int)
         gateway = worker.admission.fingerprint_of(attempt.entry)
         worker.channel.send("note_gateway", {"fingerprint": str(gateway)})
     details = _details_for(url, attempt.entry, response)
-    if not worker.plan.ordinary:
-        details |= detours.passed_on(attempt.entry, response.status)
     hop(worker, attempt, replace(attempt.entry, url=url, details=details), max_times)
 
 
@@ -61,6 +60,7 @@ def hop(worker: Worker, attempt: Attempt, target: Entry, max_times: int) -> None
         attempt.end_as("redirected", f"to {target.url}, which is refused ({refusal})")
         return
     target = replace(target, zone=attempt.zone.value, details={**target.details, "chain": chain})
+    target = detours.marked(admitter, attempt, target)
     scoped = not is_seed and not source.details.get("unscoped")
     host, band, payload, seen, guard, keys, metered = admitter.candidate(
         target, REDIRECT_BAND, scoped=scoped, metered=False
@@ -68,8 +68,10 @@ def hop(worker: Worker, attempt: Attempt, target: Entry, max_times: int) -> None
     own_chain = {admitter.fingerprint_of(Entry(url)) for url in chain}
     if admitter.fingerprint_of(Entry(target.url)) in own_chain:
         guard = ""
-    elif detours.was_passed(admitter, target):
-        guard, keys = "", ()
+    elif DETOUR in target.details:
+        # Nothing is kept of it, so it does not count as seen.
+        seen = guard = ""
+        keys = () if worker.plan.may_leave_scope([*chain, target.url]) else keys
     candidates = [(host, band, payload, seen, guard, keys, metered)]
     if keys and guard and worker.plan.may_leave_scope([*chain, target.url]):
         # In scope, the first is admitted and this one is then seen.
