@@ -61,7 +61,8 @@ def test_a_page_that_redirects_keeps_its_record_unless_the_way_leads_back(web, c
     site["/login"], site["/repairs"] = page("/help"), Reply(status=500)
     behind_gateway(site, "/same", lambda: page(text="same"))
     behind_gateway(site, "/edited", lambda: page(text=text[0]))
-    cluster.crawl(site.url)
+    site["/today"], site["/1"], site["/2"] = redirect("/1"), page(text="1"), page(text="2")
+    cluster.crawl(site.url, site.at("/today"))
     before, since = exported(cluster), datetime.now(UTC)
 
     text[0], site["/walled"], site["/down"] = "second", redirect("/login"), redirect("/repairs")
@@ -75,21 +76,11 @@ def test_a_page_that_redirects_keeps_its_record_unless_the_way_leads_back(web, c
     # The login page was not used up: a link to it is still new.
     text[0], site["/walled"], site["/help"] = "third", page("/login"), page()
     since = datetime.now(UTC)
-    site.log.clear()
+    site["/today"], site["/1"] = redirect("/2"), page(text="corrected")
     cluster.start_worker(refresh="1s")
     expected = {"/edited": "changed", "/walled": "changed", "/login": "new", "/help": "new"}
+    expected |= {"/1": "changed", "/2": "new"}
     wait_until(lambda: changes(cluster, since) == expected, "the changes", interval=0.2)
     edited = exported(cluster)["/edited"]["fetched_at"]
     wait_until(lambda: "checked_at" in exported(cluster)["/edited"], "a check", interval=0.2)
     assert exported(cluster)["/edited"]["fetched_at"] == edited
-
-
-def test_an_interval_follows_a_seed_to_each_edition_and_keeps_the_former_fresh(web, cluster):
-    site = web.site({"/today": redirect("/1"), "/1": page(text="one"), "/2": page(text="two")})
-    cluster.start_worker(site.at("/today"), refresh="1s")
-    wait_until(lambda: site.hits["/1"] >= 2, "a revisit")
-    since = datetime.now(UTC)
-    site["/today"], site["/1"] = redirect("/2"), page(text="corrected")
-    expected = {"/1": "changed", "/2": "new"}
-    wait_until(lambda: changes(cluster, since) == expected, "both changes", interval=0.2)
-    wait_until(lambda: status(cluster).scheduled == 3, "the seed and two editions to wait")

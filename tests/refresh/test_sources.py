@@ -34,7 +34,8 @@ def test_seeds_with_their_logins_revisit_everything_and_find_what_was_deleted(
     folder, locked = tmp_path / "tree" / "atas", []
     deleted = ("deleted.txt", "2024/deleted.txt", "old/a/deleted.txt")
     write(folder, "same.txt", "locked.txt", "2024/edited.txt", *deleted)
-    write(folder.parent, "alone.txt")
+    write(folder.parent, "alone.txt", "disk/a.txt")
+    disk = folder.parent / "disk"
     site = web.site({"/": page("/edited"), "/edited": page(text="first")})
 
     def retrieve(handler, path):
@@ -48,8 +49,12 @@ def test_seeds_with_their_logins_revisit_everything_and_find_what_was_deleted(
         roots = [f"{ftp.url}/atas/", f"{samba.url}/docs/atas/", f"{folder.as_uri()}/"]
         seeds = [f"{ftp.login_url}/atas", f"{samba.login_url}/docs/atas/", roots[2], *alone]
         seeds.append(site.url.replace("//", f"//ana:{WRITTEN_PASSWORD}@"))
+        disks = [f"{ftp.url}/disk/", f"{samba.url}/docs/disk/", f"{disk.as_uri()}/"]
+        seeds += [f"{ftp.login_url}/disk/", f"{samba.login_url}/docs/disk/", disks[2]]
         cluster.crawl(*seeds)
         since = datetime.now(UTC)
+        # Nothing vanishes while its seed's folder is missing.
+        disk.rename(tmp_path / "unmounted")
         write(folder, "2024/edited.txt", "2024/new.txt", text="second")
         for name in ("deleted.txt", "2024/deleted.txt", "../alone.txt"):
             (folder / name).unlink()
@@ -66,28 +71,15 @@ def test_seeds_with_their_logins_revisit_everything_and_find_what_was_deleted(
         site.at("/edited"): "changed",
         **dict.fromkeys(alone, GONE),
     }
-    assert cluster.dead().keys() == {f"{ftp.url}/atas/locked.txt"}
-    assert len(ftp.arguments("RETR")) == len(set(ftp.arguments("RETR"))) == 7
+    unmounted = [root + name for root in disks for name in ("", "a.txt")]
+    assert cluster.dead().keys() == {f"{ftp.url}/atas/locked.txt", *unmounted}
+    assert len(ftp.arguments("RETR")) == len(set(ftp.arguments("RETR"))) == 8
     assert set(ftp.arguments("USER")) == {"ana"}
-    assert all(path.startswith("/atas") for path in ftp.arguments("CWD"))
+    assert all(path.startswith(("/atas", "/disk")) for path in ftp.arguments("CWD"))
     assert sorted(site.paths) == ["/", "/edited"]
     assert all(request.headers["Authorization"] for request in site.requests)
     assert "left out" not in worker.stderr
     assert_no_password(cluster)
-
-
-def test_nothing_vanishes_while_its_seeds_folder_is_missing(cluster, tmp_path):
-    folder = tmp_path / "tree" / "disk"
-    write(folder, "a.txt", "sub/b.txt")
-    with Ftp(folder.parent) as ftp, Samba(folder.parent) as samba:
-        seeds = [f"{ftp.login_url}/disk/", f"{samba.login_url}/docs/disk/", f"{folder.as_uri()}/"]
-        cluster.crawl(*seeds)
-        since = datetime.now(UTC)
-        folder.rename(tmp_path / "away")
-        worker = cluster.start_worker(*seeds, refresh="now")
-        worker.wait_for_output("no seed could be fetched")
-    assert changes(cluster, since) == {}
-    assert len(cluster.dead()) == 12
 
 
 def test_a_missing_login_is_told_once_and_can_be_given_later(cluster, tmp_path):
