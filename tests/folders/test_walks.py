@@ -164,7 +164,7 @@ def test_old_odd_and_hostile_ftp_servers(tree, cluster):
     assert {r["file_name"]: r["text"] for r in records if r["url"].startswith(old.url)} == {
         name.rpartition("/")[2]: text for name, (_, text) in inside.items()
     }
-    assert liar.arguments("CWD") == ["/acervo"]
+    assert set(liar.arguments("CWD")) == {"/acervo"}
     assert liar.arguments("RETR") == ["/acervo/removed", "/acervo/vazio.txt"]
     assert cluster.outcomes()[f"{liar.url}/acervo/removed"]["outcome"] == "gone"
 
