@@ -125,8 +125,7 @@ def scan(text: str) -> Markup:
             unread.append((tag, found[3] or found[6] or ""))
         elif name in ("a", "area", "frame", "iframe"):
             over_limit += 1
-    for start in range(0, len(unread), _TAGS_A_BATCH):
-        _read_attributes(unread[start : start + _TAGS_A_BATCH])
+    _read_attributes(unread)
     return Markup(title or None, tags, ends, over_limit)
 
 
@@ -142,8 +141,7 @@ def tags_with(text: str, wanted: re.Pattern[str]) -> list[Tag]:
             templates = templates + 1 if name == "template" else max(0, templates - 1)
         elif not templates and name[0] != "/" and wanted.search(found[2]):
             unread.append((Tag(name, {}), found[2]))
-    for start in range(0, len(unread), _TAGS_A_BATCH):
-        _read_attributes(unread[start : start + _TAGS_A_BATCH])
+    _read_attributes(unread)
     return [tag for tag, _ in unread]
 
 
@@ -173,6 +171,11 @@ def _is_in_svg(text: str, position: int) -> bool:
 
 
 def _read_attributes(unread: list[tuple[Tag, str]]) -> None:
+    for start in range(0, len(unread), _TAGS_A_BATCH):
+        _read_batch(unread[start : start + _TAGS_A_BATCH])
+
+
+def _read_batch(unread: list[tuple[Tag, str]]) -> None:
     # <wbr> has no content and no rule of its own, so each tag becomes one childless element.
     flat = "".join(
         f"<wbr{source if len(source) < _LONG_TAG_CHARS else _only_read(source)}>"

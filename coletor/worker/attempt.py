@@ -15,6 +15,8 @@ from coletor.worker import logins
 from coletor.worker.download.spool import Spool
 from coletor.worker.download.turn import Turn
 
+GONE_STATUSES = (404, 410)
+
 
 @dataclass(slots=True, eq=False)
 class Attempt:
@@ -132,7 +134,7 @@ class Attempt:
             return self.outcome, self.detail
         if self.is_page:
             return "no_record", ""
-        return "gone" if self.status in (404, 410) else "refused", f"HTTP {self.status}"
+        return "gone" if self.status in GONE_STATUSES else "refused", f"HTTP {self.status}"
 
 
 processing: ContextVar[Attempt | None] = ContextVar("attempt")

@@ -160,6 +160,17 @@ def test_the_address_tells_some_pages_from_articles(path, rejection):
         ("Erro", ""),
         ("Ops!", "A página que você procura não existe."),
         ("Jornal", "Sorry, the page you are looking for could not be found."),
+        ("Site em manutenção", ""),
+        ("Estamos em manutenção!", ""),
+        ("Página em construção", ""),
+        ("Serviço temporariamente indisponível", ""),
+        ("503 Service Temporarily Unavailable", ""),
+        ("Under construction", ""),
+        ("Sitio en mantenimiento", ""),
+        ("Error establishing a database connection", ""),
+        ("Jornal", "Erro ao conectar ao banco de dados."),
+        ("Jornal", "Our website is currently down for scheduled maintenance."),
+        ("Aviso", "O portal passa por uma manutenção. Tente novamente mais tarde."),
     ],
 )
 def test_an_error_page_that_answers_200_is_not_an_article(heading, notice):
@@ -240,27 +251,6 @@ def test_a_section_of_read_more_cards_is_a_listing(layout):
 )
 def test_an_article_with_cards_or_a_listicle_is_an_article(main):
     assert read(page(f"<article><h1>{TITLE}</h1>{main}</article>")).rejection is None
-
-
-@pytest.mark.parametrize(
-    ("heading", "notice"),
-    [
-        ("Site em manutenção", ""),
-        ("Estamos em manutenção!", ""),
-        ("Página em construção", ""),
-        ("Serviço temporariamente indisponível", ""),
-        ("503 Service Temporarily Unavailable", ""),
-        ("Under construction", ""),
-        ("Sitio en mantenimiento", ""),
-        ("Error establishing a database connection", ""),
-        ("Jornal", "Erro ao conectar ao banco de dados."),
-        ("Jornal", "Our website is currently down for scheduled maintenance."),
-        ("Aviso", "O portal passa por uma manutenção. Tente novamente mais tarde."),
-    ],
-)
-def test_a_site_that_is_down_gives_an_error_page(heading, notice):
-    main = f"<h1>{heading}</h1><p>{notice}</p>{STORY}"
-    assert read(page(main, title="Jornal")).rejection == "error page"
 
 
 @pytest.mark.parametrize(

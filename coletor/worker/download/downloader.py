@@ -19,7 +19,7 @@ from coletor.urls.normalize import LOCAL_FILES, host_of, origin_of
 from coletor.urls.zones import Zone
 from coletor.worker import logins
 from coletor.worker.admission import INDEX
-from coletor.worker.attempt import Attempt
+from coletor.worker.attempt import GONE_STATUSES, Attempt
 from coletor.worker.browser.browsing import Browsing
 from coletor.worker.download import errors
 from coletor.worker.download.groups import group_of
@@ -256,7 +256,7 @@ def _may_pass(response: Response, attempt: Attempt) -> bool:
     """A refusal or an empty body, as opposed to a page that is gone."""
     if response.status == 200:
         return not response.body and not attempt.spool
-    return 400 <= response.status < 500 and response.status not in (404, 410)
+    return 400 <= response.status < 500 and response.status not in GONE_STATUSES
 
 
 def _capture(request: Request, response: Response, transfer: Transfer) -> Capture:

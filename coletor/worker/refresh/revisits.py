@@ -5,11 +5,10 @@ from typing import Any
 from coletor.refresh import pages
 from coletor.refresh.pages import Known
 from coletor.worker.admission import EACH_RUN, INDEX
-from coletor.worker.attempt import Attempt
+from coletor.worker.attempt import GONE_STATUSES, Attempt
 from coletor.worker.refresh import detours
 
 _MOVED_FOR_GOOD = (301, 308)
-_GONE = (404, 410)
 
 
 def conclude(attempt: Attempt) -> None:
@@ -74,4 +73,4 @@ def _is_missing(attempt: Attempt) -> bool:
     if attempt.capture is None:
         return False
     is_moved = attempt.outcome == "redirected" and attempt.capture.status in _MOVED_FOR_GOOD
-    return is_moved or attempt.status in _GONE
+    return is_moved or attempt.status in GONE_STATUSES
